@@ -1,0 +1,3 @@
+from eco_host.cli.main import main
+
+main()

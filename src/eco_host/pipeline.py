@@ -1,0 +1,257 @@
+"""The way of a call, written once for sync and async callers."""
+
+import hashlib
+import json
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+from eco_host.approval import ApprovalRequest, Approver
+from eco_host.calls import Approval, Call, CallError, ErrorCode, Result
+from eco_host.context import Context
+from eco_host.decisions import STRICTNESS, Decision
+from eco_host.errors import describe
+from eco_host.invoke import Invoke, NeedsAcall
+from eco_host.plugins import Plugins
+from eco_host.text import shorten, suggest
+from eco_host.tools import Tool
+from eco_host.values import ArgumentError, snapshot
+
+MAX_NAME = 1024
+
+_UNOPPOSED = Decision("allow", "no plugin objects", by="host")
+_CLOSED = Decision("deny", "the host is closed", by="host")
+_OUTCOMES = {
+    Approval.ALLOWED_ONCE: "approved",
+    Approval.ALLOWED_ALWAYS: "approved for the life of the host",
+    Approval.REJECTED: "rejected",
+    Approval.CANCELLED: "approval cancelled",
+    Approval.UNAVAILABLE: "needs approval, and there is no one to ask",
+}
+
+
+class Ticket:
+    """A call between its two halves. `result` is None while the call is cleared and not finished."""
+
+    __slots__ = ("_pipeline", "_started", "approval", "call", "decision", "result")
+
+    def __init__(self, pipeline: "Pipeline", call: Call) -> None:
+        self._pipeline, self.call = pipeline, call
+        self.decision: Decision | None = None
+        self.approval: Approval | None = None
+        self.result: Result | None = None
+        self._started: float | None = None
+        pipeline.open[self] = True
+
+    def finish(self, value: Any = None) -> Result:
+        """Report the tool's value. Use the returned result: a plugin may have replaced or blocked it."""
+        return self._end(value, None, review=True)
+
+    def fail(self, error: BaseException | str) -> Result:
+        """Report that the tool failed."""
+        message = error if isinstance(error, str) else describe(error)
+        return self._end(None, CallError(ErrorCode.TOOL_FAILED, message), review=True)
+
+    def cancel(self, reason: str = "the call was cancelled") -> Result:
+        """Report that the call was given up."""
+        return self._refuse(ErrorCode.CANCELLED, reason)
+
+    def _refuse(self, code: ErrorCode, message: str) -> Result:
+        return self._end(None, CallError(code, message), review=False)
+
+    def _end(self, value: Any, error: CallError | None, review: bool) -> Result:
+        """Only the first report counts, so observers hear of each call once."""
+        duration = 0.0 if self._started is None else perf_counter() - self._started
+        result = Result(value, error, self.decision, self.approval, duration)
+        if not self._pipeline.open.pop(self, False):
+            return self.result or replace(result, value=None, error=_ALREADY_ENDED)
+        try:
+            if review:
+                result = self._pipeline.review(self.call, result)
+        finally:
+            self.result = result
+            self._pipeline.report(self.call, result)
+        return result
+
+
+_ALREADY_ENDED = CallError(ErrorCode.CANCELLED, "the call has already ended")
+
+
+class Pipeline:
+    """snapshot -> pre-execute -> approval -> dispatch -> tool -> post-execute -> result"""
+
+    def __init__(self, plugins: Plugins, tools: dict[str, Tool], ctx: Context) -> None:
+        self._plugins, self._tools, self._ctx = plugins, tools, ctx
+        self._always: set[bytes] = set()
+        self.open: dict[Ticket, bool] = {}
+        self.closed = False
+
+    def close(self) -> None:
+        """Refuse new calls, and end the open ones while their observers are still loaded."""
+        self.closed = True
+        for ticket in self.open.copy():
+            ticket.cancel("the host closed before the call ended")
+
+    def check(self, name: str, args: object) -> Decision:
+        try:
+            return self._judge(self._call(name, args))
+        except ArgumentError as error:
+            return Decision("deny", str(error), by="host")
+
+    def _call(self, name: str, args: object, who: str = "agent", id: str | None = None) -> Call:
+        if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME and name.isprintable()):
+            raise ArgumentError(f"a tool's name is 1 to {MAX_NAME:,} printable characters")
+        tool = self._tools.get(name)
+        return Call(name, snapshot({} if args is None else args), tool.level if tool else None, who, id)
+
+    def admit(self, name: str, args: object, who: str, id: str | None) -> Ticket:
+        """Take the snapshot. A call that cannot be taken comes back already ended."""
+        try:
+            ticket = Ticket(self, self._call(name, args, who, id))
+        except ArgumentError as error:
+            ticket = Ticket(self, Call(shorten(str(name), MAX_NAME), {}, None, who, id))
+            ticket._refuse(ErrorCode.INVALID_ARGUMENTS, str(error))
+        if self.closed:
+            ticket._refuse(ErrorCode.HOST_CLOSED, _CLOSED.reason)
+        return ticket
+
+    async def run(self, ticket: Ticket, approver: Approver | None, invoke: Invoke) -> Result:
+        """Both halves, with a registered tool between them."""
+        if ticket.result:
+            return ticket.result
+        call = ticket.call
+        if (tool := self._tools.get(call.tool)) is None:
+            near = suggest(call.tool, list(self._tools))
+            return ticket._refuse(ErrorCode.UNKNOWN_TOOL, f"unknown tool {call.tool!r}{near}")
+        try:
+            kwargs = tool.bind(call.args)
+        except ArgumentError as error:
+            return ticket._refuse(ErrorCode.INVALID_ARGUMENTS, str(error))
+        await self.clear(ticket, approver, invoke)
+        if ticket.result:
+            return ticket.result
+        try:
+            value = await invoke(tool.function, (), kwargs)
+        except NeedsAcall as error:
+            return ticket._refuse(ErrorCode.NEEDS_ACALL, str(error))
+        except (Exception, SystemExit) as error:
+            return ticket.fail(error)
+        except BaseException:
+            ticket.cancel()
+            raise
+        return ticket.finish(value)
+
+    async def clear(self, ticket: Ticket, approver: Approver | None, invoke: Invoke) -> Ticket:
+        """The first half: judge, ask and dispatch."""
+        try:
+            if not ticket.result:
+                ticket.decision = decision = self._judge(ticket.call)
+                if decision.kind == "ask":
+                    ticket.decision = decision = await self._approve(ticket, decision, approver, invoke)
+                if decision.kind == "allow" and not ticket.result:
+                    ticket.decision = decision = self._dispatch(ticket.call, decision)
+                if decision.kind == "allow":
+                    ticket._started = perf_counter()
+                else:
+                    ticket._refuse(ErrorCode.DENIED, decision.reason)
+        except BaseException:
+            if ticket.decision and ticket.decision.kind == "ask":
+                ticket.approval = Approval.CANCELLED
+                ticket.decision = _answered(ticket.decision, Approval.CANCELLED)
+            ticket.cancel()
+            raise
+        return ticket
+
+    def _judge(self, call: Call) -> Decision:
+        listeners = self._plugins.listeners["tools_pre_execute"]
+        if self.closed:  # looked at second: closing unloads the plugins, and must not open the gate
+            return _CLOSED
+        winner, level = None, None
+        for function, ctx in listeners:
+            try:
+                answer = function(ctx, call)
+                if answer is None:
+                    continue
+                if not isinstance(answer, Decision):
+                    raise TypeError(f"expected a Decision or None, got {type(answer).__name__}")
+            except Exception as error:
+                answer = _failure(ctx, "tools_pre_execute", error)
+            if not (answer.by and answer.reason):
+                reason = answer.reason or f"{ctx.name} says {answer.kind}"
+                answer = replace(answer, by=answer.by or ctx.name, reason=reason)
+            if answer.level and (level is None or answer.level > level):
+                level = answer.level
+            if winner is None or STRICTNESS[answer.kind] > STRICTNESS[winner.kind]:
+                winner = answer
+        winner, level = winner or _UNOPPOSED, level or call.level
+        return winner if winner.level == level else replace(winner, level=level)
+
+    async def _approve(
+        self, ticket: Ticket, ask: Decision, approver: Approver | None, invoke: Invoke
+    ) -> Decision:
+        key = hashlib.sha256(
+            json.dumps([ticket.call.tool, ticket.call.args], sort_keys=True).encode()
+        ).digest()
+        outcome, detail = Approval.UNAVAILABLE, ""
+        if key in self._always:
+            outcome = Approval.ALLOWED_ALWAYS
+        elif approver:
+            try:
+                answer = await invoke(approver, (ApprovalRequest(ticket.call, ask),), {})
+                if isinstance(answer, bool):
+                    answer = Approval.ALLOWED_ONCE if answer else Approval.REJECTED
+                outcome = Approval(answer)
+            except Exception as error:
+                detail = f" (the approver failed: {describe(error)})"
+                self._ctx.log_failure("the approver failed", error)
+        if outcome is Approval.ALLOWED_ALWAYS:
+            self._always.add(key)
+        ticket.approval = outcome
+        return _answered(ask, outcome, detail)
+
+    def _dispatch(self, call: Call, decision: Decision) -> Decision:
+        for function, ctx in self._plugins.listeners["tools_dispatch"]:
+            try:
+                function(ctx, call, decision)
+            except Exception as error:
+                return replace(_failure(ctx, "tools_dispatch", error), level=decision.level)
+        return decision
+
+    def review(self, call: Call, result: Result) -> Result:
+        """Let each plugin in turn replace or block what the tool gave."""
+        for function, ctx in self._plugins.listeners["tools_post_execute"]:
+            try:
+                answer = function(ctx, call, result)
+                if not isinstance(answer, Result | Decision | None):
+                    raise TypeError(f"expected a Result, a Decision or None, got {type(answer).__name__}")
+            except Exception as error:
+                answer = _failure(ctx, "tools_post_execute", error)
+            if isinstance(answer, Result):
+                result = replace(result, value=answer.value, error=answer.error)
+            elif answer and answer.kind != "allow":
+                reason = answer.reason or f"{ctx.name} blocked the result"
+                return replace(result, value=None, error=CallError(ErrorCode.BLOCKED, reason))
+        return result
+
+    def report(self, call: Call, result: Result) -> None:
+        for function, ctx in self._plugins.listeners["tools_result"]:
+            try:
+                function(ctx, call, result)
+            except Exception as error:
+                _failure(ctx, "tools_result", error)
+
+
+def _answered(ask: Decision, outcome: Approval, detail: str = "") -> Decision:
+    allowed = outcome in (Approval.ALLOWED_ONCE, Approval.ALLOWED_ALWAYS)
+    return replace(
+        ask,
+        kind="allow" if allowed else "deny",
+        reason=f"{_OUTCOMES[outcome]}: {ask.reason}{detail}",
+        by=ask.by if outcome is Approval.UNAVAILABLE else "person",
+    )
+
+
+def _failure(ctx: Context, hook: str, error: Exception) -> Decision:
+    """Log a plugin's exception, and return the denial that it amounts to."""
+    ctx.log_failure(f"{hook} failed", error)
+    return Decision("deny", f"{ctx.name} failed in {hook}: {describe(error)}", by=ctx.name, rule=hook)

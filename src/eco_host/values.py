@@ -1,0 +1,75 @@
+"""Arguments as JSON values: checked, bounded and copied."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from eco_host.errors import EcoError
+
+MAX_BYTES = 16 * 2**20
+MAX_DEPTH = 64
+MAX_INT_BITS = 14_000  # Python refuses to print an integer of over 4,300 digits
+
+
+class ArgumentError(EcoError):
+    """A call's arguments are not JSON, are too large, or do not fit the tool."""
+
+
+def snapshot(args: object) -> dict[str, Any]:
+    """Copy a call's arguments into plain JSON values, or raise `ArgumentError`."""
+    if type(args) is not dict and not isinstance(args, Mapping):
+        raise ArgumentError(f"arguments must be a JSON object, not {type(args).__name__}")
+    try:
+        copied: dict[str, Any] = _take(args, 1, [MAX_BYTES])
+    except UnicodeEncodeError:
+        raise ArgumentError("arguments hold a lone surrogate, which is not Unicode text") from None
+    return copied
+
+
+def _take(value: Any, depth: int, room: list[int]) -> Any:
+    """Charge `value` to the bytes left in `room` before descending, so that the work is bounded too."""
+    if isinstance(value, str):
+        value = str.__str__(value)
+        room[0] -= len(value) if value.isascii() else len(value.encode())
+    elif value is None or isinstance(value, bool):
+        return value
+    elif isinstance(value, int):
+        value = int(value)
+        if value.bit_length() > MAX_INT_BITS:
+            raise ArgumentError(f"arguments hold an integer of over {MAX_INT_BITS:,} bits")
+        room[0] -= value.bit_length() * 3 // 10
+    elif isinstance(value, float):
+        value = float(value)
+        if not math.isfinite(value):
+            raise ArgumentError(f"arguments hold {value}, which is not a JSON number")
+        room[0] -= 2
+    elif not isinstance(value, (dict, list, tuple, Mapping)):
+        raise ArgumentError(f"arguments hold a {type(value).__name__}, which is not a JSON value")
+    elif depth > MAX_DEPTH:
+        raise ArgumentError(f"arguments are nested over {MAX_DEPTH} levels deep")
+    elif (left := room[0] - 2 * len(value)) >= 0:
+        room[0] = left
+        if isinstance(value, (list, tuple)):
+            return [_take(item, depth + 1, room) for item in value]
+        copied = {}
+        for key, item in value.items():
+            if not isinstance(key, str):
+                raise ArgumentError(f"arguments hold a key of type {type(key).__name__}; JSON keys are text")
+            copied[_take(key, depth, room)] = _take(item, depth + 1, room)
+        return copied
+    else:
+        room[0] = left
+    if room[0] < 0:
+        raise ArgumentError(f"arguments are over {MAX_BYTES >> 20} MiB")
+    return value
+
+
+def clone(value: Any) -> Any:
+    """Copy the containers of a snapshot; its text and numbers cannot change and are shared."""
+    if type(value) is list:
+        return [clone(item) if type(item) in (dict, list) else item for item in value]
+    copied = value.copy()
+    for key, item in value.items():
+        if type(item) in (dict, list):
+            copied[key] = clone(item)
+    return copied
