@@ -1,0 +1,22 @@
+"""The wiring: what the memory tree registers with its host."""
+
+from eco_host import ConfigError, Context, hookimpl
+from eco_memory_tree.service import Memory
+from eco_memory_tree.settings import MemorySettings
+from eco_memory_tree.store import Store
+from eco_memory_tree.tools import tools
+
+
+@hookimpl
+def plugin_setup(ctx: Context) -> None:
+    settings = ctx.settings(MemorySettings)
+    if settings.sync_on_start and not settings.obsidian_vault:
+        raise ConfigError(f"{settings.where('sync_on_start')}: syncOnStart needs obsidianVault")
+    store = Store(settings.store_file or ctx.home / "memory" / "memory.db")
+    for path in store.files():
+        ctx.own(path)
+    ctx.on_close(store.close)
+    memory = Memory(ctx, settings, store)
+    ctx.provide("ecoMemory", memory)
+    for function, level in tools(memory).items():
+        ctx.add_tool(function, level=level)

@@ -1,0 +1,88 @@
+"""The tools that a model sees. What a model writes may never pass for a record of the gate."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from eco_memory_tree.denials import refuse_forgery
+from eco_memory_tree.node import NodeError
+from eco_memory_tree.service import Direction, Memory
+
+Reply = dict[str, Any]
+Limit = Annotated[int, Field(ge=0, le=1000, description="The most results to return.")]
+Tags = Annotated[list[str] | None, Field(description="Only memories that have all of these tags.")]
+Under = Annotated[str | None, Field(description="Only the memory with this id, and those under it.")]
+
+
+def tools(memory: Memory) -> dict[Callable[..., Reply], str]:
+    """Each tool with its risk level."""
+
+    def eco_memory_add(
+        content: str, score: float = 1, tags: list[str] | None = None, parent_id: str | None = None
+    ) -> Reply:
+        """Remember something. `score` is its importance: 1 is ordinary, 10 is vital.
+
+        Put related memories under one parent, in order: a search then finds them together.
+        """
+        refuse_forgery(content, tags)
+        return {"ok": True, "node": memory.add(content, score, tags or (), parent_id).to_json()}
+
+    def eco_memory_search(query: str, limit: Limit = 10, tags: Tags = None, under: Under = None) -> Reply:
+        """Find memories by words or a question, in any language, best first.
+
+        A result with `matched: false` is context: it stands next to one that matched.
+        """
+        return {"ok": True, **memory.search(query, limit, tags=tags or (), under=under).to_json()}
+
+    def eco_memory_vector_search(
+        query: str, limit: Limit = 10, tags: Tags = None, under: Under = None
+    ) -> Reply:
+        """Find memories by meaning alone. With `vector_enabled: false`, they were found by words instead."""
+        return {"ok": True, **memory.vector_search(query, limit, tags=tags or (), under=under).to_json()}
+
+    def eco_memory_update(
+        id: str,
+        content: str | None = None,
+        score: float | None = None,
+        tags: list[str] | None = None,
+        parent_id: str | None = None,
+    ) -> Reply:
+        """Replace the given fields of a memory. A `parent_id` of "" makes it a root."""
+        refuse_forgery(content, tags)
+        move = {} if parent_id is None else {"parent_id": parent_id}
+        return {"ok": True, "node": memory.update(id, content, score, tags, **move).to_json()}
+
+    def eco_memory_delete(id: str) -> Reply:
+        """Delete a memory for good. Its children become roots."""
+        if not memory.remove(id):
+            raise NodeError(f"the memory {id!r} does not exist")
+        return {"ok": True}
+
+    def eco_memory_stats() -> Reply:
+        """Count the memories, by source and by tag, and say whether vectors are in use."""
+        return {"ok": True, **memory.stats()}
+
+    def eco_memory_sync(direction: Direction = "both") -> Reply:
+        """Carry changes to the Obsidian vault, from it, or both ways."""
+        return {"ok": True, **memory.sync(direction)}
+
+    def eco_memory_prune(
+        min_score: float | None = None, max_age_days: float | None = None, dry_run: bool = False
+    ) -> Reply:
+        """Delete memories that score under `min_score`, and those unused for `max_age_days`.
+
+        0 turns a criterion off. Memories tagged `security` or `denied` stay. Preview with `dry_run`.
+        """
+        return {"ok": True, **memory.prune(min_score, max_age_days, dry_run)}
+
+    return {
+        eco_memory_add: "L2",
+        eco_memory_search: "L1",
+        eco_memory_vector_search: "L1",
+        eco_memory_update: "L2",
+        eco_memory_delete: "L3",
+        eco_memory_stats: "L1",
+        eco_memory_sync: "L3",
+        eco_memory_prune: "L3",
+    }
