@@ -1,0 +1,62 @@
+"""What goes into a record: masked first, then cut."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+
+from eco_audit_chain.cutting import MAX_NAME, fit
+from eco_audit_chain.records import NOTICES, AuditError, Record, set_apart
+from eco_host import Call, Decision, ErrorCode, Result, redact
+
+MAX_RESULT = 1024
+
+
+def operation_name(operation: str) -> str:
+    if not (isinstance(operation, str) and operation):
+        raise AuditError(f"an operation is a name, such as 'note', not {operation!r}")
+    if operation in NOTICES:
+        raise AuditError(f"the operation {operation!r} is reserved for the log itself")
+    name: str = fit(redact(operation), MAX_NAME)
+    return name
+
+
+def from_mapping(entry: Mapping[str, Any]) -> Record:
+    if type(entry) is not dict and not isinstance(entry, Mapping):
+        raise AuditError(f"an entry is a JSON object, not {type(entry).__name__}")
+    fitted: Record = fit(set_apart(redact(entry)))
+    return fitted
+
+
+def from_call(call: Call, decision: Decision | None, result: Result | None = None) -> Record:
+    """The entry for a call's outcome or, with no `result`, for its start."""
+    entry = {
+        "when": round(time.time() - (result.duration if result else 0), 3),
+        "who": redact(call.who),
+        "what": f"tool_call:{redact(call.tool)}",
+        "result": _outcome(result) if result else "",
+        "cost": f"{result.duration * 1000:.0f}ms" if result else "",
+        "level": decision.level if decision else call.level,
+        "decision": decision and decision.kind,
+        "reason": decision and redact(decision.reason),
+        "decided_by": decision and redact(decision.by),
+    }
+    if decision and decision.rule:
+        entry["rule"] = redact(decision.rule)
+    if result and result.approval:
+        entry["approval"] = result.approval.value
+    if result and result.error:
+        entry["error"] = redact(result.error.code)
+    entry["call_id"], entry["args"] = redact(call.id), redact(call.args)
+    fitted: Record = fit(entry)
+    return fitted
+
+
+def _outcome(result: Result) -> Any:
+    if error := result.error:
+        text = f"{'DENIED' if error.code == ErrorCode.DENIED else 'ERROR'}: {redact(error.message)}"
+    else:
+        value = redact(result.value)
+        text = value if isinstance(value, str) else orjson.dumps(value).decode()
+    return fit(text, MAX_RESULT)
