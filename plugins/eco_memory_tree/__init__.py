@@ -2,7 +2,7 @@
 
 from eco_memory_tree.hits import Hit, Hits
 from eco_memory_tree.node import Node, NodeError
-from eco_memory_tree.plugin import plugin_setup
+from eco_memory_tree.plugin import cli_commands, plugin_setup
 from eco_memory_tree.service import Branch, Memory
 from eco_memory_tree.settings import MemorySettings
 from eco_memory_tree.store import StoreError
@@ -18,6 +18,7 @@ __all__ = [
     "Node",
     "NodeError",
     "StoreError",
+    "cli_commands",
     "name",
     "plugin_setup",
 ]

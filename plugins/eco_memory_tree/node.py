@@ -57,6 +57,10 @@ def now() -> int:
     return time.time_ns() // 1_000_000
 
 
+def new_id() -> str:
+    return f"n_{now():011x}{os.urandom(5).hex()}"  # ids that rise keep writes to their index on one page
+
+
 def new_node(
     content: str,
     score: float = 1,
@@ -68,7 +72,7 @@ def new_node(
     """A checked node with a fresh id."""
     moment = now()
     return Node(
-        f"n_{moment:011x}{os.urandom(4).hex()}",  # ids that rise keep writes to their index on one page
+        new_id(),
         valid_content(content),
         valid_number(score, "score"),
         valid_tags(tags),

@@ -1,10 +1,15 @@
 """The wiring: what the memory tree registers with its host."""
 
+from typing import TYPE_CHECKING
+
 from eco_host import ConfigError, Context, hookimpl
 from eco_memory_tree.service import Memory
 from eco_memory_tree.settings import MemorySettings
 from eco_memory_tree.store import Store
 from eco_memory_tree.tools import tools
+
+if TYPE_CHECKING:
+    import click
 
 
 @hookimpl
@@ -20,3 +25,10 @@ def plugin_setup(ctx: Context) -> None:
     ctx.provide("ecoMemory", memory)
     for function, level in tools(memory).items():
         ctx.add_tool(function, level=level)
+
+
+@hookimpl
+def cli_commands() -> "list[click.Command]":
+    from eco_memory_tree.commands import memory
+
+    return [memory]

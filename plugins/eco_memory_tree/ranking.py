@@ -15,9 +15,8 @@ Integers = NDArray[np.int64]
 K1, B = 1.2, 0.5
 #: The most that a node's `score` adds to, or takes from, its relevance.
 SCORE_LIFT = 0.2
-#: What a node gets of its best sibling's relevance, and of its neighbours' at one and two places away.
-SIBLING_SHARE = 0.5
-NEIGHBOUR_SHARES = (0.3, 0.2)
+#: What a node gets of its best sibling's relevance, and of the best within `REACH` places of it.
+SIBLING_SHARE, NEIGHBOUR_SHARE, REACH = 0.5, 0.4, 2
 #: How many of the best matches, beyond the limit, pass relevance on.
 SEEDS = 20
 
@@ -111,13 +110,12 @@ def with_context(tables: Tables, own: Scores, limit: int, scope: Integers | None
     parents: dict[int, str] = {}
     best_child: dict[str, float] = {}
     nearby = dict.fromkeys(seeds, 0.0)
-    for seq, parent, *sides in tables.surroundings(list(seeds), len(NEIGHBOUR_SHARES)):
+    for seq, parent, neighbours in tables.neighbours(list(seeds), REACH):
         parents[seq] = parent
         best_child[parent] = max(best_child.get(parent, 0), seeds[seq])
-        for side in sides:
-            for neighbour, share in zip(side, NEIGHBOUR_SHARES, strict=False):
-                parents[neighbour] = parent
-                nearby[neighbour] = max(nearby.get(neighbour, 0), share * seeds[seq])
+        for neighbour in neighbours:
+            parents[neighbour] = parent
+            nearby[neighbour] = max(nearby.get(neighbour, 0), NEIGHBOUR_SHARE * seeds[seq])
     seqs = sorted(nearby)
     # A root is its own best sibling, so that having no parent is no handicap.
     context = [

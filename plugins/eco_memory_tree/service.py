@@ -5,10 +5,11 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TextIO, get_args
+from typing import IO, TYPE_CHECKING, Any, Literal, get_args
 
 from eco_host import Context, EcoError, shorten
 from eco_memory_tree.denials import is_prunable, refuse_change
+from eco_memory_tree.files import replacing
 from eco_memory_tree.hits import Hits
 from eco_memory_tree.node import (
     Node,
@@ -218,13 +219,23 @@ class Memory:
             self._sync_due = False
         return report
 
-    def export(self, file: TextIO) -> int:
+    def export(self, file: IO[str]) -> int:
         """Write every memory to an open text file as JSON, and return how many."""
         from eco_memory_tree.exchange import write_export
 
         self._start()
         with self._store.reading() as tables:
             return write_export(tables.all(), file)
+
+    def export_file(self, path: str | os.PathLike[str]) -> int:
+        """Export to a private file, which replaces an older one only when it is complete."""
+        target = Path(os.path.realpath(os.path.expanduser(path)))
+        if target in self._store.files() or (target.exists() and not target.is_file()):
+            raise EcoError(f"{path}: an export can replace only an ordinary file, and never the store")
+        if not target.parent.is_dir():
+            raise EcoError(f"{path}: the folder does not exist")
+        with replacing(target) as file:
+            return self.export(file)
 
     def import_file(self, path: str | os.PathLike[str]) -> dict[str, Any]:
         """Add the memories of an export or of dsh's `memory_tree.json`: all that are new, or none."""

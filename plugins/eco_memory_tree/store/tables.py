@@ -97,7 +97,8 @@ class Tables:
         self._drop_vector(seq)
 
     def touch(self, times: Iterable[tuple[int, int]]) -> None:
-        self._run_many("UPDATE nodes SET last_access = max(last_access, ?2) WHERE seq = ?1", times)
+        sql = "UPDATE nodes SET last_access = max(last_access, ?) WHERE seq = ?"
+        self._run_many(sql, [(moment, seq) for seq, moment in times])
 
     def totals(self) -> Totals:
         return Totals(*self._run("SELECT nodes, length, last_seq FROM totals").fetchone())
@@ -135,16 +136,14 @@ class Tables:
         """The seqs of a node and all that is under it."""
         return self._value(f"{_SUBTREE} SELECT group_concat(seq) FROM subtree", id) or ""
 
-    def surroundings(
-        self, seqs: Sequence[int], reach: int
-    ) -> Iterator[tuple[int, str, list[int], list[int]]]:
-        """For each node that has a parent: its seq, that parent, and the siblings before and after it."""
+    def neighbours(self, seqs: Sequence[int], reach: int) -> Iterator[tuple[int, str, list[int]]]:
+        """For each node that has a parent: its seq, that parent, and `reach` siblings on either side."""
         side = """(SELECT group_concat(seq) FROM (SELECT seq FROM nodes
-                   WHERE parent_id = it.parent_id AND seq {} it.seq ORDER BY seq {} LIMIT ?2))"""
-        sql = f"""SELECT seq, parent_id, {side.format("<", "DESC")}, {side.format(">", "ASC")} FROM nodes AS it
-                  WHERE seq IN (SELECT value FROM json_each(?1)) AND parent_id IS NOT NULL"""
-        for seq, parent, before, after in self._run(sql, [json.dumps(seqs), reach]):
-            yield seq, parent, sorted(_integers(before), reverse=True), sorted(_integers(after))
+                   WHERE parent_id = it.parent_id AND seq {} it.seq ORDER BY seq {} LIMIT :reach))"""
+        sql = f"""SELECT seq, parent_id, {side.format("<", "DESC")}, {side.format(">", "ASC")}
+                  FROM nodes AS it WHERE seq IN (SELECT value FROM json_each(:seqs)) AND parent_id NOT NULL"""
+        for seq, parent, *sides in self._run(sql, {"seqs": json.dumps(seqs), "reach": reach}):
+            yield seq, parent, [int(seq) for side in sides if side for seq in side.split(",")]
 
     def _index(self, seq: int, node: Node) -> None:
         counts, length = index_terms("\n".join((node.content, *node.tags)))
@@ -255,7 +254,3 @@ def _json(tags: tuple[str, ...]) -> str:
 
 def _tag_token(tag: str) -> str:
     return "#" + fold_tag(tag).encode().hex()
-
-
-def _integers(text: str | None) -> Iterable[int]:
-    return map(int, text.split(",")) if text else ()

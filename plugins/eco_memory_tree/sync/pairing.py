@@ -1,0 +1,126 @@
+"""Which note stands for which node, and what each side holds."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+from eco_memory_tree.node import Node, new_id
+from eco_memory_tree.store import Synced
+from eco_memory_tree.sync.notes import Note, digest, tidy_body, tidy_tags
+from eco_memory_tree.sync.vault import Links, Vault
+
+
+class Fields(NamedTuple):
+    """What is synced, in a form that is equal on both sides when nothing differs."""
+
+    digest: str
+    score: float
+    tags: tuple[str, ...]
+    parent_id: str | None
+
+    @classmethod
+    def of(cls, node: Node) -> Self:
+        return cls(digest(tidy_body(node.content)), node.score, tidy_tags(node.tags), node.parent_id)
+
+
+@dataclass
+class Report:
+    """Paths in the vault. A problem has a `path` and a `reason`."""
+
+    exported: list[str] = field(default_factory=list)
+    imported: list[str] = field(default_factory=list)
+    trashed: list[str] = field(default_factory=list)
+    skipped: list[dict[str, str]] = field(default_factory=list)
+
+
+class Pairing:
+    """The state of one sync. `paths` gives each note's path by id; a new note gets a new id."""
+
+    def __init__(self, vault: Vault, synced: dict[str, Synced], removed: set[str]) -> None:
+        self.vault, self.synced, self.removed = vault, synced, removed
+        self.report = Report(skipped=[{"path": path, "reason": why} for path, why in vault.bad.items()])
+        #: The ids whose notes are to be left exactly as they are.
+        self.held: set[str] = set()
+        #: The suffix for the file name of a node that a conflict made.
+        self.suffixes: dict[str, str] = {}
+        self.conflicts: dict[str, dict[str, str]] = {}
+        self.paths: dict[str, str] = {}
+        self._old_links = Links({id: state.path for id, state in synced.items()})
+        self._pair()
+        for id, path in self.paths.items():
+            if id in synced:
+                synced[id] = synced[id]._replace(path=path)
+        self.links = Links(self.paths)
+
+    def note(self, id: str) -> Note | None:
+        return self.vault.notes.get(self.paths.get(id, ""))
+
+    def base(self, id: str, note: Note) -> Fields | None:
+        """What the note held at the last sync, unless it is an older or a foreign copy of that note."""
+        state = self.synced.get(id)
+        if state is None or note.revision not in (None, state.revision):
+            return None
+        return Fields(state.digest, state.score, state.tags, state.parent_id)
+
+    def fields(self, id: str, note: Note) -> Fields:
+        """What the note holds now. What it does not say, such as with a broken link, is as before."""
+        state = self.synced.get(id)
+        parent = state.parent_id if state else None
+        if state and state.revision and note.front is None:  # an editor or a paste dropped the front matter
+            return Fields(digest(note.body), state.score, state.tags, parent)
+        if note.parent_id is not None:
+            parent = note.parent_id or None
+        elif note.link:
+            parent = self.target(self.links, id, note) or self.target(self._old_links, id, note) or parent
+        else:
+            parent = None
+        return Fields(digest(note.body), note.score, note.tags, parent)
+
+    def target(self, links: Links, id: str, note: Note) -> str | None:
+        state = self.synced.get(id)
+        return note.link and links.resolve(note.link, self.paths[id], state.parent_id if state else None)
+
+    def is_stale(self, id: str, note: Note) -> bool:
+        """Whether the note's link leads only to a name that its parent no longer has."""
+        return not self.target(self.links, id, note) and bool(self.target(self._old_links, id, note))
+
+    def record(self, id: str, revision: str | None, fields: Fields) -> None:
+        self.synced[id] = Synced(self.paths[id], revision, *fields)
+
+    def skip(self, id: str, cause: str) -> None:
+        self.held.add(id)
+        self.report.skipped.append({"path": self.paths[id], "reason": f"{self.paths[id]}: {cause}"})
+
+    def conflict(self, id: str, cause: str, **more: str) -> None:
+        path = self.paths[id]
+        self.conflicts[id] = {"path": path, "reason": f"{path}: {cause}", "id": id, **more}
+
+    def _pair(self) -> None:
+        """By id at the known path, by id elsewhere, by path, and last by an unchanged body."""
+        loose = dict(self.vault.notes)
+        known = {state.path: id for id, state in self.synced.items()}
+
+        def claim(path: str, id: str | None) -> None:
+            if id and id not in self.paths:
+                self.paths[id] = path
+                del loose[path]
+
+        for id, state in self.synced.items():
+            if self.vault.hides(state.path):
+                self.paths[id] = state.path
+                self.held.add(id)
+            elif state.path in loose and loose[state.path].id == id:
+                claim(state.path, id)
+        # Of several notes with one id, the copies are the ones with the longer names.
+        for path in sorted(loose, key=len):
+            claim(path, loose[path].id)
+        for path in list(loose):
+            claim(path, known.get(path))
+        lost = defaultdict(list)
+        for id, state in self.synced.items():
+            if id not in self.paths:
+                lost[state.digest].append(id)
+        for path, note in list(loose.items()):
+            if note.body:  # Obsidian makes an empty file for each new note
+                moved = lost[digest(note.body)]
+                claim(path, moved.pop() if moved else new_id())
