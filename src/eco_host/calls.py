@@ -3,16 +3,24 @@
 import os
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypedDict
 
 from eco_host.decisions import Decision, Level
 from eco_host.values import clone
 
 
+class Origin(TypedDict, total=False):
+    """What a caller may say about a call: who makes it, its id, and the folder that the tool runs in."""
+
+    who: str
+    id: str | None
+    cwd: str | None
+
+
 class Call:
     """One tool call, as plugins see it. Nothing that a plugin does to it changes what runs."""
 
-    __slots__ = ("_args", "_id", "_level", "_tool", "_who", "state")
+    __slots__ = ("_args", "_cwd", "_id", "_level", "_tool", "_who", "state")
 
     def __init__(
         self,
@@ -21,8 +29,10 @@ class Call:
         level: Level | None = None,
         who: str = "agent",
         id: str | None = None,
+        cwd: str | None = None,
     ) -> None:
         self._tool, self._args, self._level, self._who, self._id = tool, args, level, who, id
+        self._cwd = cwd and os.path.abspath(cwd)
         #: Notes that a plugin keeps from one stage of this call to the next, under its own name.
         self.state: dict[str, Any] = {}
 
@@ -44,6 +54,11 @@ class Call:
     @property
     def who(self) -> str:
         return self._who
+
+    @property
+    def cwd(self) -> str | None:
+        """The folder that the tool runs in, when the caller says so."""
+        return self._cwd
 
     @property
     def id(self) -> str:

@@ -44,8 +44,8 @@ class _Layer:
 class Config:
     """One host's configuration: a mapping from code, or a YAML file."""
 
-    def __init__(self, source: ConfigSource, home: Path, plugins: Collection[str]) -> None:
-        self._folder = Path.cwd()
+    def __init__(self, source: ConfigSource, home: Path, cwd: Path, plugins: Collection[str]) -> None:
+        self.cwd = cwd
         self._environ = dict(os.environ)
         self._known = plugins
         self.in_code: dict[str, Any] = dict(source) if isinstance(source, Mapping) else {}
@@ -54,7 +54,7 @@ class Config:
         self._required = False
         if not isinstance(source, Mapping):
             named = source or os.environ.get("ECO_CONFIG")
-            self.file = Path(os.path.expanduser(named or home / "eco.yaml")).absolute()
+            self.file = cwd / os.path.expanduser(named or home / "eco.yaml")
             self._required = bool(named)
         self._check(Document(self.in_code, "config"))
         self.read()
@@ -86,14 +86,14 @@ class Config:
             _Layer(
                 (document.data or {}).get(plugin) or {},
                 lambda place: document.where((plugin, *place)),
-                self.file.parent if self.file else self._folder,
+                self.file.parent if self.file else self.cwd,
             )
         ]
         for variable, text in self._environ.items():
             if prefix and variable.upper().startswith(prefix) and text:
                 value = Document.parse(text, variable).data if text[0] in "[{" else text
-                layers.append(_Layer({variable[len(prefix) :]: value}, _always(variable), self._folder))
-        return [*layers, _Layer(self.in_code.get(plugin) or {}, _always("config"), self._folder)]
+                layers.append(_Layer({variable[len(prefix) :]: value}, _always(variable), self.cwd))
+        return [*layers, _Layer(self.in_code.get(plugin) or {}, _always("config"), self.cwd)]
 
     def enabled(self, plugin: str) -> bool:
         """False when the plugin's section says `enabled: false`."""

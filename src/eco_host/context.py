@@ -46,6 +46,8 @@ class Context:
         self.name = name
         #: The state folder, `ECO_HOME`. It may not exist yet: see `make_private_dir`.
         self.home = registry.home
+        #: The current folder when the host was made.
+        self.cwd = registry.config.cwd
         #: The config file that is read, or would be if it existed. None for a mapping in code.
         self.config_file = registry.config.file
         self._registry = registry

@@ -4,10 +4,10 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self, TypeVar, overload
+from typing import Any, Self, TypeVar, Unpack, overload
 
 from eco_host.approval import Approver
-from eco_host.calls import Result
+from eco_host.calls import Origin, Result
 from eco_host.config import Config, ConfigSource
 from eco_host.context import Context, Registry
 from eco_host.decisions import Decision
@@ -30,7 +30,7 @@ class Host:
 
     `plugins` are entry-point names and plugin objects; None means every installed one.
     `config` maps plugin names to their settings, or is the path of a YAML file that does.
-    `approver` answers asks. `home` stands in for `ECO_HOME`.
+    `approver` answers asks. `home` stands in for `ECO_HOME`, and `cwd` for the current folder.
     """
 
     def __init__(
@@ -40,6 +40,7 @@ class Host:
         approver: Approver | None = None,
         *,
         home: str | os.PathLike[str] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
     ) -> None:
         self.approver = approver
         self._installed = installed()
@@ -51,7 +52,7 @@ class Host:
                 raise PluginError(f"the plugin {name!r} is loaded twice")
             wanted[name] = plugin
         folder = Path(home).expanduser().absolute() if home else default_home()
-        self._config = Config(config, folder, {*self._installed, *wanted})
+        self._config = Config(config, folder, Path(cwd or "").absolute(), {*self._installed, *wanted})
         self._registry = Registry(folder, self._config)
         self._plugins = Plugins(self._registry)
         self._loading = threading.RLock()
@@ -114,22 +115,20 @@ class Host:
 
         return register if function is None else register(function)
 
-    def check(self, tool: str, args: Args = None) -> Decision:
+    def check(self, tool: str, args: Args = None, **origin: Unpack[Origin]) -> Decision:
         """What the policy says about a call to any tool name. Nothing runs or is recorded."""
-        return self._pipeline.check(tool, args)
+        return self._pipeline.check(tool, args, origin)
 
-    def call(self, tool: str, args: Args = None, *, who: str = "agent", id: str | None = None) -> Result:
+    def call(self, tool: str, args: Args = None, **origin: Unpack[Origin]) -> Result:
         """Run a tool through the plugins. Every failure is in the result."""
         return drive(
-            self._pipeline.run(self._pipeline.admit(tool, args, who, id), self.approver, invoke_blocking)
+            self._pipeline.run(self._pipeline.admit(tool, args, origin), self.approver, invoke_blocking)
         )
 
-    async def acall(
-        self, tool: str, args: Args = None, *, who: str = "agent", id: str | None = None
-    ) -> Result:
+    async def acall(self, tool: str, args: Args = None, **origin: Unpack[Origin]) -> Result:
         """`call` for async code. A sync tool or approver runs in a worker thread."""
         return await self._pipeline.run(
-            self._pipeline.admit(tool, args, who, id), self.approver, invoke_awaiting
+            self._pipeline.admit(tool, args, origin), self.approver, invoke_awaiting
         )
 
     def begin(
@@ -138,15 +137,14 @@ class Host:
         args: Args = None,
         *,
         approver: Approver | None = None,
-        who: str = "agent",
-        id: str | None = None,
+        **origin: Unpack[Origin],
     ) -> Ticket:
         """The first half of a call whose tool runs elsewhere.
 
         Unless the ticket already has a `result`, run the tool with `ticket.call.args`, then report
         with `finish`, `fail` or `cancel`.
         """
-        ticket = self._pipeline.admit(tool, args, who, id)
+        ticket = self._pipeline.admit(tool, args, origin)
         return drive(self._pipeline.clear(ticket, approver or self.approver, invoke_blocking))
 
     async def abegin(
@@ -155,11 +153,10 @@ class Host:
         args: Args = None,
         *,
         approver: Approver | None = None,
-        who: str = "agent",
-        id: str | None = None,
+        **origin: Unpack[Origin],
     ) -> Ticket:
         """`begin` for async code."""
-        ticket = self._pipeline.admit(tool, args, who, id)
+        ticket = self._pipeline.admit(tool, args, origin)
         return await self._pipeline.clear(ticket, approver or self.approver, invoke_awaiting)
 
     def close(self) -> None:

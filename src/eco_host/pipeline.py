@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import Any
 
 from eco_host.approval import ApprovalRequest, Approver
-from eco_host.calls import Approval, Call, CallError, ErrorCode, Result
+from eco_host.calls import Approval, Call, CallError, ErrorCode, Origin, Result
 from eco_host.context import Context
 from eco_host.decisions import STRICTNESS, Decision
 from eco_host.errors import describe
@@ -92,24 +92,24 @@ class Pipeline:
         for ticket in self.open.copy():
             ticket.cancel("the host closed before the call ended")
 
-    def check(self, name: str, args: object) -> Decision:
+    def check(self, name: str, args: object, origin: Origin) -> Decision:
         try:
-            return self._judge(self._call(name, args))
+            return self._judge(self._call(name, args, origin))
         except ArgumentError as error:
             return Decision("deny", str(error), by="host")
 
-    def _call(self, name: str, args: object, who: str = "agent", id: str | None = None) -> Call:
+    def _call(self, name: str, args: object, origin: Origin) -> Call:
         if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME and name.isprintable()):
             raise ArgumentError(f"a tool's name is 1 to {MAX_NAME:,} printable characters")
         tool = self._tools.get(name)
-        return Call(name, snapshot({} if args is None else args), tool.level if tool else None, who, id)
+        return Call(name, snapshot({} if args is None else args), tool.level if tool else None, **origin)
 
-    def admit(self, name: str, args: object, who: str, id: str | None) -> Ticket:
+    def admit(self, name: str, args: object, origin: Origin) -> Ticket:
         """Take the snapshot. A call that cannot be taken comes back already ended."""
         try:
-            ticket = Ticket(self, self._call(name, args, who, id))
+            ticket = Ticket(self, self._call(name, args, origin))
         except ArgumentError as error:
-            ticket = Ticket(self, Call(shorten(str(name), MAX_NAME), {}, None, who, id))
+            ticket = Ticket(self, Call(shorten(str(name), MAX_NAME), {}, None, **origin))
             ticket._refuse(ErrorCode.INVALID_ARGUMENTS, str(error))
         if self.closed:
             ticket._refuse(ErrorCode.HOST_CLOSED, _CLOSED.reason)

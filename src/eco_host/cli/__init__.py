@@ -1,6 +1,7 @@
 """What a plugin's subcommands need. The command itself is `eco_host.cli.main`."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -24,9 +25,9 @@ def open_host(plugins: list[str] | None = None, approver: Approver | None = None
     return click.get_current_context().with_resource(Host(plugins, config_file(), approver))
 
 
-def open_service(plugin: str, service: str) -> Any:
-    """One plugin's service, with no other plugin loaded."""
-    if (found := open_host([plugin]).ctx.get(service)) is None:
+def open_service(plugin: str, service: str, linked: Iterable[str] = ()) -> Any:
+    """One plugin's service. No other plugin is loaded but the `linked` ones."""
+    if (found := open_host([plugin, *linked]).ctx.get(service)) is None:
         raise EcoError(f"{plugin} is switched off in the config")
     return found
 

@@ -8,6 +8,10 @@ import pluggy
 
 from eco_host import EcoError, PluginError, hookspecs, redact
 from eco_host.cli import CONFIG_KEY, echo
+from eco_host.cli.calls import check, run
+from eco_host.cli.hook import hook
+from eco_host.cli.mcp import mcp
+from eco_host.cli.setup import init, plugins
 from eco_host.errors import describe
 from eco_host.plugins import GROUP, installed, resolve
 
@@ -35,7 +39,7 @@ def build() -> click.Group:
     """The whole command tree."""
     root = click.Group(
         "eco-host",
-        commands=[],
+        commands=[run, check, init, plugins, mcp, hook],
         help="Run the tool calls of AI agents through a permission gate, an audit chain and a memory tree.",
         context_settings={"help_option_names": ["-h", "--help"]},
     )

@@ -1,0 +1,88 @@
+"""Globs in which only `*` is special, matched in linear time."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+_HOLE = "\0"
+MAX_OPTIONAL_FOLDERS = 6
+
+
+class Match(IntEnum):
+    NO = 0
+    #: It depends on text that is unknown until run time.
+    MAYBE = 1
+    YES = 2
+
+
+class Glob:
+    """`*` crosses `/` and newlines, and `**/` may also match nothing. With `bare`, so may a final ` *`."""
+
+    __slots__ = ("_forms", "prefix", "text")
+
+    def __init__(self, text: str, bare: bool = False) -> None:
+        self.text = text
+        first, *rest = text.split("**/", MAX_OPTIONAL_FOLDERS)
+        forms = [first]
+        for part in rest:
+            forms = [form + middle + part for form in forms for middle in ("*/", "")]
+        if bare:
+            forms += [form[:-2] for form in forms if form.endswith(" *")]
+        self._forms = [form.split("*") for form in forms]
+        #: The text that every match starts with.
+        self.prefix = min((pieces[0] for pieces in self._forms), key=len)
+
+    def matches(self, text: str) -> bool:
+        for pieces in self._forms:  # noqa: SIM110 - the hottest loop of the rule engine
+            if _matches(pieces, text):
+                return True
+        return False
+
+    def test(self, text: str) -> Match:
+        """Like `matches`, for text in which a NUL stands for anything, or for no word at all."""
+        if self.matches(text):
+            return Match.YES
+        if _HOLE not in text:
+            return Match.NO
+        ways = [way.split(_HOLE) for way in (text, text.removesuffix(f" {_HOLE}"))]
+        return Match.MAYBE if any(_overlap(a, b) for a in self._forms for b in ways) else Match.NO
+
+
+def _matches(pieces: list[str], text: str) -> bool:
+    """Taking each piece at its first place is never wrong, so nothing is tried twice."""
+    if len(pieces) == 1:
+        return text == pieces[0]
+    start, end = len(pieces[0]), len(text) - len(pieces[-1])
+    if start > end or not text.startswith(pieces[0]) or not text.endswith(pieces[-1]):
+        return False
+    for piece in pieces[1:-1]:
+        if (start := text.find(piece, start, end)) < 0:
+            return False
+        start += len(piece)
+    return True
+
+
+def _overlap(a: list[str], b: list[str]) -> bool:
+    """Whether some text matches both. When each has a star, only their two ends can disagree."""
+    if len(a) == 1 or len(b) == 1:
+        return _matches(b, a[0]) if len(a) == 1 else _matches(a, b[0])
+    return (a[0].startswith(b[0]) or b[0].startswith(a[0])) and (
+        a[-1].endswith(b[-1]) or b[-1].endswith(a[-1])
+    )
+
+
+class PrefixIndex(Generic[T]):
+    """Values under prefixes. A lookup costs one step for each distinct length, not for each value."""
+
+    def __init__(self) -> None:
+        self._by_length: dict[int, dict[str, T]] = {}
+
+    def setdefault(self, prefix: str, value: T) -> T:
+        return self._by_length.setdefault(len(prefix), {}).setdefault(prefix, value)
+
+    def find(self, text: str) -> Iterator[T]:
+        for length, values in self._by_length.items():
+            if (value := values.get(text[:length])) is not None:
+                yield value

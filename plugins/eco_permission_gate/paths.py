@@ -1,0 +1,150 @@
+"""The real files that a call touches."""
+
+import fnmatch
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from eco_permission_gate.globs import Glob
+
+#: name: only metadata. read: content may be printed. use: read, but not to be printed.
+#: write: changed. any: the gate cannot tell which.
+Mode = Literal["name", "read", "use", "write", "any"]
+
+_HOLE = "\0"
+_PATH_MAX = 4096
+
+
+class Tree(NamedTuple):
+    """An access that reaches everything under a folder, or what its filters let through."""
+
+    names: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    #: Whether it takes hidden files, and those that git ignores.
+    hidden: bool = True
+
+    def takes(self, name: str) -> bool:
+        if (not self.hidden and name.startswith(".")) or any(
+            fnmatch.fnmatchcase(name, s) for s in self.skipped
+        ):
+            return False
+        return not self.names or any(
+            "[" in glob or "\\" in glob or fnmatch.fnmatchcase(name.lower(), glob.lower())
+            for glob in self.names
+        )
+
+
+class Access(NamedTuple):
+    """A path as the call spells it."""
+
+    path: str
+    mode: Mode
+    tree: Tree | None = None
+
+
+def is_under(path: str, folder: str) -> bool:
+    return path.startswith(folder) and (len(path) == len(folder) or path[len(folder)] == "/" or folder == "/")
+
+
+class Target:
+    """An absolute path that is touched. The disk is consulted only when a check needs it."""
+
+    def __init__(self, path: str, mode: Mode, tree: Tree | None) -> None:
+        self.path, self.mode, self.tree = path, mode, tree
+        self.unknown = _HOLE in path
+
+    @cached_property
+    def real(self) -> str:
+        if self.unknown:  # the unknown part may hold `..`
+            return _HOLE + self.path.rpartition(_HOLE)[2]
+        # A tool may drop `x/..` by itself, and then open a path that the kernel would find too long.
+        path = self.path if len(self.path) < _PATH_MAX else os.path.normpath(self.path)
+        return os.path.realpath(path) if len(path) < _PATH_MAX else path
+
+    @cached_property
+    def resolved(self) -> tuple[str, ...]:
+        """The file that the kernel finds, and the one that a tool finds if it drops `x/..` first."""
+        if self.unknown or "/.." not in self.path or len(self.path) >= _PATH_MAX:
+            return (self.real,)
+        return (self.real, os.path.realpath(os.path.normpath(self.path)))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Each name of the file, the one that it is spelt with included."""
+        spelt = self.real if self.unknown else "/" + os.path.normpath(self.path).lstrip("/")
+        return tuple(dict.fromkeys([*self.resolved, spelt]))
+
+    @cached_property
+    def children(self) -> list[str]:
+        """What a tree access reaches at the top of its folder."""
+        if self.tree is None or self.unknown:
+            return []
+        try:
+            names = [name for name in os.listdir(self.real) if self.tree.takes(name)]
+        except OSError:
+            return []
+        ignored = [] if self.tree.hidden else _ignored(self.real)
+        return [
+            f"{self.real.rstrip('/')}/{n}"
+            for n in names
+            if not any(fnmatch.fnmatchcase(n, g) for g in ignored)
+        ]
+
+
+def _ignored(folder: str) -> list[str]:
+    """The patterns of a repository's own `.gitignore`, unless it takes some back."""
+    with suppress(OSError, ValueError):
+        if os.path.exists(f"{folder}/.git") and os.path.isfile(f"{folder}/.gitignore"):
+            lines = Path(folder, ".gitignore").read_text("utf-8").splitlines()
+            return [] if any(line.startswith("!") for line in lines) else [line.lstrip("/") for line in lines]
+    return []
+
+
+class Folders:
+    """The workspace, the home folder and the safe zone."""
+
+    def __init__(self, workspace: Path, chosen: bool, zones: Iterable[str]) -> None:
+        self.home = os.path.normpath(os.path.expanduser("~"))
+        self.real_home = os.path.realpath(self.home)
+        self.workspace = os.path.normpath(workspace)
+        self._real_workspace = os.path.realpath(workspace)
+        #: A default workspace that holds the home folder would make nearly every write safe.
+        self.workspace_is_safe = chosen or not is_under(self.real_home, self._real_workspace)
+        self._zones = [glob for zone in zones for glob in self.globs(zone)]
+
+    def globs(self, pattern: str) -> list[Glob]:
+        """A path glob made absolute, as it is spelt and with the links in its fixed part followed."""
+        if pattern.startswith("*"):
+            return [Glob(pattern)]
+        fixed, star, rest = os.path.expanduser(pattern + "*" * pattern.endswith("/")).partition("*")
+        folder, name = os.path.split(fixed) if star else (fixed, None)
+        folder = os.path.join(self.workspace, folder)
+        spellings = dict.fromkeys([os.path.normpath(folder), os.path.realpath(folder)])
+        return [Glob(path if name is None else f"{path.rstrip('/')}/{name}*{rest}") for path in spellings]
+
+    def targets(self, path: str, mode: Mode, starts: Iterable[str], tree: Tree | None = None) -> list[Target]:
+        """Where `path` leads from each of the folders that the call may be in."""
+        if path.startswith("~") and _HOLE not in path:
+            path = os.path.expanduser(path)
+        if path.startswith("/proc/self/cwd"):
+            path = "." + path.removeprefix("/proc/self/cwd")
+        if path.startswith("/"):
+            return [Target(path, mode, tree)]
+        return [Target(f"{start.rstrip('/')}/{path}", mode, tree) for start in starts]
+
+    def is_ours(self, folder: str) -> bool:
+        if _HOLE in folder:
+            return False
+        real = self._real_workspace if folder.rstrip("/") == self.workspace else os.path.realpath(folder)
+        return is_under(real, self._real_workspace) or any(zone.matches(real + "/") for zone in self._zones)
+
+    def is_safe(self, target: Target) -> bool:
+        """Whether a write stays in the safe zone."""
+        return not target.unknown and all(
+            (self.workspace_is_safe and is_under(path, self._real_workspace))
+            or any(zone.matches(path) or zone.matches(path + "/") for zone in self._zones)
+            for path in target.resolved
+        )

@@ -1,0 +1,45 @@
+"""The gate's wiring to the host."""
+
+from typing import TYPE_CHECKING
+
+from eco_host import Call, Context, Decision, Result, hookimpl
+from eco_permission_gate import links
+from eco_permission_gate.service import PolicyService
+from eco_permission_gate.tools import add_tools
+
+if TYPE_CHECKING:
+    import click
+
+SERVICE = "ecoPolicy"
+
+
+@hookimpl
+def plugin_setup(ctx: Context) -> None:
+    service = PolicyService(ctx)
+    ctx.provide(SERVICE, service)
+    add_tools(ctx, service)
+
+
+@hookimpl(tryfirst=True)  # among equal verdicts the first is kept, and the gate's names its rule
+def tools_pre_execute(ctx: Context, call: Call) -> Decision:
+    service: PolicyService = ctx.get(SERVICE)
+    return service.decide(call)
+
+
+@hookimpl
+def tools_dispatch(ctx: Context, call: Call, decision: Decision) -> None:
+    if decision.by != "person":  # whose own answer needs no grant
+        ctx.get(SERVICE).spend_grant(call)
+
+
+@hookimpl
+def tools_result(ctx: Context, call: Call, result: Result) -> None:
+    if result.decision and result.decision.kind == "deny":
+        links.record_denial(ctx, call, result.decision, ctx.get(SERVICE).settings.record_denied_to_memory)
+
+
+@hookimpl
+def cli_commands() -> "list[click.Command]":
+    from eco_permission_gate.commands import grant, policy
+
+    return [policy, grant]

@@ -1,0 +1,129 @@
+"""A policy: the settings and PERMISSION.md, checked and compiled. It never changes once it is made."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from eco_host import ConfigError, Level
+from eco_permission_gate import hosts
+from eco_permission_gate.globs import Glob
+from eco_permission_gate.known_tools import SHELL, Known, look_up
+from eco_permission_gate.paths import Folders
+from eco_permission_gate.permission_md import Entry, parse_permissions
+from eco_permission_gate.rules import Rule, Rules
+from eco_permission_gate.settings import GateSettings
+from eco_permission_gate.shell.patterns import CommandPattern
+
+_INHERITED = ("ECO_HOME", "ECO_CONFIG", "TMPDIR")
+
+
+class CommandEntry(NamedTuple):
+    """An entry of the whitelist or of `require_approval`."""
+
+    pattern: CommandPattern
+    entry: Entry
+
+
+class _Overrides:
+    """The levels from one source. A name beats a glob, and among equals the higher holds."""
+
+    def __init__(self, entries: list[tuple[Entry, Level]]) -> None:
+        ordered = sorted(entries, key=lambda pair: pair[1])
+        self._names = {entry.text: level for entry, level in ordered if "*" not in entry.text}
+        self._globs = [(Glob(entry.text), level) for entry, level in reversed(ordered) if "*" in entry.text]
+
+    def get(self, tool: str) -> Level | None:
+        return self._names.get(tool) or next(
+            (level for glob, level in self._globs if glob.matches(tool)), None
+        )
+
+
+class Policy:
+    def __init__(self, settings: GateSettings, permissions_text: str, cwd: Path) -> None:
+        self.settings, self.permissions_text = settings, permissions_text
+        self.permissions = md = parse_permissions(permissions_text, str(settings.policy_file))
+        zones = [str(zone) if "*" in str(zone) else f"{zone}/" for zone in settings.safe_zones]
+        self.folders = folders = Folders(
+            settings.workspace or cwd, settings.workspace is not None, zones + [e.text for e in md.safe_paths]
+        )
+        #: The variables whose values a shell is known to inherit.
+        self.variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        self.variables["HOME"] = folders.home
+
+        specs = [(rule, settings.where("rules", i)) for i, rule in enumerate(settings.rules)] + md.rules
+        self.rules = Rules(Rule(spec, i, where, folders) for i, (spec, where) in enumerate(specs))
+        for rule in self.rules.all:
+            for host, glob in zip(rule.spec.match.hosts, rule.hosts, strict=True):
+                if glob.text == hosts.UNKNOWN or "/" in host or ":" in host.rpartition("]")[2]:
+                    raise ConfigError(
+                        f"{rule.where}: hosts: expected a host such as example.com, not {host!r}"
+                    )
+
+        configured = [
+            (Entry(t, settings.where("risk_overrides", t)), level)
+            for t, level in settings.risk_overrides.items()
+        ]
+        self.overrides = configured + md.overrides
+        self._overrides = [_Overrides(source) for source in (configured, md.overrides) if source]
+        self._shell_tools = [Glob(name) for name in settings.shell_tools]
+
+        whitelist = [
+            Entry(text, settings.where("l3_whitelist", i)) for i, text in enumerate(settings.l3_whitelist)
+        ]
+        self.whitelist = [
+            CommandEntry(CommandPattern(e.text, folders, prefix=True), e) for e in whitelist + md.allow_auto
+        ]
+        self.require_approval = [
+            CommandEntry(CommandPattern(e.text, folders, prefix=True), e) for e in md.require_approval
+        ]
+        #: PERMISSION.md's `deny` paths, each with the kinds of access that it forbids.
+        self.forbidden = [(folders.globs(e.text), {"write", "any"}, e) for e in md.unwritable]
+        self.forbidden += [(folders.globs(e.text), {"read", "use", "any"}, e) for e in md.unreadable]
+
+    @property
+    def digest(self) -> str:
+        """SHA-256 of the settings in force and the text of PERMISSION.md."""
+        return hashlib.sha256((self.settings.model_dump_json() + self.permissions_text).encode()).hexdigest()
+
+    def known(self, tool: str) -> Known:
+        if self._shell_tools and any(glob.matches(tool) for glob in self._shell_tools):
+            return SHELL
+        return look_up(tool)
+
+    def override(self, tool: str) -> Level | None:
+        """Where the config and PERMISSION.md disagree, the higher level holds."""
+        if not self._overrides:
+            return None
+        return max(filter(None, (source.get(tool) for source in self._overrides)), default=None)
+
+    def summary(self) -> dict[str, Any]:
+        """Everything in force, as JSON values, each entry with where it is written."""
+        settings, md, folders = self.settings, self.permissions, self.folders
+        scalars = settings.model_dump(
+            mode="json", exclude={"rules", "risk_overrides", "l3_whitelist", "safe_zones"}
+        )
+        zones = [
+            Entry(str(zone), settings.where("safe_zones", i)) for i, zone in enumerate(settings.safe_zones)
+        ]
+        lists = {
+            "safe_zones": [Entry(folders.workspace, "the workspace")] * folders.workspace_is_safe
+            + zones
+            + md.safe_paths,
+            "never_written": md.unwritable,
+            "never_read": md.unreadable,
+            "whitelist": [entry for _, entry in self.whitelist],
+            "require_approval": md.require_approval,
+        }
+        rules = [
+            r.spec.model_dump(mode="json", exclude_defaults=True) | {"where": r.where} for r in self.rules.all
+        ]
+        return {
+            "digest": self.digest,
+            "settings": scalars | {"workspace": folders.workspace},
+            "rules": rules,
+            "overrides": [
+                {"tool": e.text, "level": self.override(e.text), "where": e.where} for e, _ in self.overrides
+            ],
+            **{name: [entry._asdict() for entry in entries] for name, entries in lists.items()},
+        }

@@ -1,0 +1,218 @@
+"""Rules: compiled, matched, and indexed so that a call meets only those that can concern it."""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from eco_host import shorten
+from eco_permission_gate import hosts
+from eco_permission_gate.globs import Glob, Match, PrefixIndex
+from eco_permission_gate.known_tools import SHELL
+from eco_permission_gate.paths import Folders, Target, is_under
+from eco_permission_gate.settings import RuleSpec
+from eco_permission_gate.shell.patterns import CommandPattern, Step
+from eco_permission_gate.shell.values import HOLE
+
+
+@dataclass(slots=True)
+class Subject:
+    """What rules are matched against: a call, or one command of a shell call."""
+
+    tool: str
+    args: dict[str, Any]
+    files: list[Target]
+    step: Step | None = None
+
+    @property
+    def targets(self) -> list[Target]:
+        return self.step.targets if self.step else self.files
+
+    @property
+    def touched(self) -> list[Target]:
+        """The targets that safeguards care about. Most commands only list names, and need no lookup."""
+        step = self.step
+        if step and not step.command.redirects and all(a.mode == "name" for a in step.usage.accesses):
+            return []
+        return self.targets
+
+    def hosts(self) -> list[str]:
+        if not self.step:
+            return list(hosts.in_arguments(self.args))
+        command, usage = self.step.command, self.step.usage
+        if usage.read_only or command.inert or not command.words:
+            return []
+        return hosts.in_command([usage.bare[0], *command.env, *command.words[1:]], usage.remotes)
+
+
+def texts(value: Any) -> list[str]:
+    """An argument as the text, or for a list the texts, that a pattern is matched against."""
+    if type(value) is str:
+        return [value]
+    if type(value) is list:
+        return [text for item in value for text in texts(item)]
+    if type(value) is float and value.is_integer():
+        value = int(value)
+    return [] if value is None else [json.dumps(value, ensure_ascii=False)]
+
+
+def touches(globs: list[Glob], target: Target) -> Match:
+    """Whether an access reaches a path that matches. A folder stands for what is in it."""
+    if target.unknown:
+        return Match.MAYBE if any(glob.test(target.real) for glob in globs) else Match.NO
+    if any(glob.matches(name) or glob.matches(name + "/") for name in target.names for glob in globs):
+        return Match.YES
+    if target.tree and target.mode != "name":
+        below = (os.path.dirname(glob.prefix) if "*" in glob.text else glob.text for glob in globs)
+        if any(
+            path != target.real and is_under(path, target.real) and os.path.lexists(path) for path in below
+        ):
+            return Match.MAYBE
+        reached = target.children + [f"{target.real}/{name}" for name in target.tree.names]
+        if any(glob.matches(path) or glob.matches(path + "/") for glob in globs for path in reached):
+            return Match.MAYBE
+    return Match.NO
+
+
+class Rule:
+    """To allow, every path and host of a call must match. To deny or ask, one is enough."""
+
+    def __init__(self, spec: RuleSpec, index: int, where: str, folders: Folders) -> None:
+        self.spec, self.index, self.where, self._folders = spec, index, where, folders
+        self.action, self.allows = spec.action, spec.action == "allow"
+        match = spec.match
+        self.tools = [Glob(tool) for tool in match.tools]
+        self.params = {key: [Glob(pattern) for pattern in patterns] for key, patterns in match.params.items()}
+        self.paths = [glob for path in match.paths for glob in folders.globs(path)]
+        self.hosts = [Glob(hosts.of_address(host)) for host in match.hosts]
+        about = [*(p for patterns in match.params.values() for p in patterns), *match.paths, *match.hosts]
+        self.label = (
+            f"rule {index + 1} [{spec.name or shorten(', '.join(about or match.tools), 60)}] at {where}"
+        )
+        verb = {"allow": "allowed by", "ask": "approval required by", "deny": "denied by"}[spec.action]
+        self.reason = f"{verb} {self.label}" + (f": {spec.reason}" if spec.reason else "")
+
+    @cached_property
+    def commands(self) -> list[CommandPattern]:
+        """Its patterns for the command of a shell tool."""
+        params = self.spec.match.params
+        return [CommandPattern(text, self._folders) for key in SHELL.command for text in params.get(key, ())]
+
+    def covers_tool(self, tool: str) -> bool:
+        for glob in self.tools:
+            if glob.matches(tool):
+                return True
+        return not self.tools
+
+    def test(self, subject: Subject) -> Match:
+        if not self.covers_tool(subject.tool):
+            return Match.NO
+        found, step = Match.YES, subject.step
+        for key, globs in self.params.items():
+            if not (step and key in SHELL.command) and not self._param(globs, subject.args.get(key)):
+                return Match.NO
+        if step and self.commands:
+            if self.allows:
+                found = Match.YES if any(pattern.allows(step) for pattern in self.commands) else Match.NO
+            else:
+                found = max(pattern.catches(step) for pattern in self.commands)
+        if found and self.paths:
+            found = min(found, self._paths(subject.targets))
+        if found and self.hosts:
+            found = min(found, self._hosts(subject.hosts()))
+        return found
+
+    def _param(self, globs: list[Glob], value: Any) -> bool:
+        if type(value) is str and len(globs) == 1:
+            return globs[0].matches(value)
+        hits = [any(glob.matches(text) for glob in globs) for text in texts(value)]
+        return bool(hits) and all(hits) if self.allows else any(hits)
+
+    def _paths(self, targets: list[Target]) -> Match:
+        if not self.allows:
+            return max((touches(self.paths, target) for target in targets), default=Match.NO)
+        paths = [path for target in targets for path in target.resolved]
+        inside = (
+            HOLE not in p and any(g.matches(p) or g.matches(p + "/") for g in self.paths) for p in paths
+        )
+        return Match.YES if paths and all(inside) else Match.NO
+
+    def _hosts(self, names: list[str]) -> Match:
+        hits = [
+            Match.MAYBE
+            if name == hosts.UNKNOWN
+            else Match.YES
+            if any(g.matches(name) for g in self.hosts)
+            else Match.NO
+            for name in names
+        ]
+        if self.allows:
+            return Match.YES if hits and min(hits) is Match.YES else Match.NO
+        return max(hits, default=Match.NO)
+
+
+@dataclass(slots=True)
+class _Bucket:
+    """The rules under one prefix of a tool's name."""
+
+    rules: list[Rule] = field(default_factory=list)
+    #: Rules by one of their parameters: under its fixed start, or else with a piece that it must hold.
+    by_start: dict[str, PrefixIndex[list[Rule]]] = field(default_factory=dict)
+    by_piece: dict[str, list[tuple[str, Rule]]] = field(default_factory=dict)
+    others: list[Rule] = field(default_factory=list)
+    by_program: dict[str | None, list[Rule]] | None = None
+
+    def add(self, rule: Rule) -> None:
+        self.rules.append(rule)
+        key, globs = next(iter(rule.params.items()), ("", []))
+        if not globs:
+            self.others.append(rule)
+        for glob in globs:
+            piece = max(glob.text.replace("**/", "*").split("*"), key=len)
+            if len(glob.prefix) * 2 >= len(piece):
+                self.by_start.setdefault(key, PrefixIndex()).setdefault(glob.prefix, []).append(rule)
+            else:
+                self.by_piece.setdefault(key, []).append((piece, rule))
+
+    def for_call(self, args: dict[str, Any], found: list[Rule]) -> None:
+        found += self.others
+        for key, index in self.by_start.items():
+            for text in texts(args.get(key)):
+                for rules in index.find(text):
+                    found += rules
+        for key, pieces in self.by_piece.items():
+            for text in texts(args.get(key)):
+                found += [rule for piece, rule in pieces if piece in text]
+
+    def for_step(self, step: Step, found: list[Rule]) -> None:
+        if not step.usage.bare or HOLE in step.usage.bare[0]:
+            found += self.rules
+            return
+        if self.by_program is None:
+            by_program: dict[str | None, list[Rule]] = {}
+            for rule in self.rules:
+                for program in {pattern.program for pattern in rule.commands} or {None}:
+                    by_program.setdefault(program, []).append(rule)
+            self.by_program = by_program
+        found += self.by_program.get(None, []) + self.by_program.get(step.usage.bare[0], [])
+
+
+class Rules:
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self.all = list(rules)
+        self._buckets: PrefixIndex[_Bucket] = PrefixIndex()
+        for rule in self.all:
+            for prefix in {glob.prefix for glob in rule.tools} or {""}:
+                self._buckets.setdefault(prefix, _Bucket()).add(rule)
+
+    def candidates(self, subject: Subject) -> list[Rule]:
+        """In order, every rule that may match, and few that do not."""
+        found: list[Rule] = []
+        for bucket in self._buckets.find(subject.tool):
+            if subject.step:
+                bucket.for_step(subject.step, found)
+            else:
+                bucket.for_call(subject.args, found)
+        return sorted(set(found), key=lambda rule: rule.index) if len(found) > 1 else found

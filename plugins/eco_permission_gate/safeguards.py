@@ -1,0 +1,144 @@
+"""Files that need more care than their level gives: secrets, files that run later, and the product's own."""
+
+import fnmatch
+import os
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from eco_permission_gate.paths import Folders, Target, Tree, is_under
+
+_SECRET = re.compile(
+    r"""/(?:
+        \.env(?:[._*-][^/]*)? | \.envrc | [^/]+\.(?:env|pem|key|p12|pfx|jks|keystore|ppk|kdbx|tfstate)
+      | id_(?:rsa|dsa|ecdsa|ed25519)[^/]* | \.ssh(?:/.*)? | \.gnupg(?:/.*)? | \.aws(?:/.*)? | \.azure(?:/.*)?
+      | \.config/(?:gcloud|gh|op|rclone)(?:/.*)? | \.kube(?:/config[^/]*)? | \.docker/config\.json
+      | [._]netrc | \.git-credentials | \.npmrc | \.pypirc | \.pgpass | \.my\.cnf | \.vault-token | \.s3cfg
+      | \.password-store(?:/.*)? | \.?credentials\.(?:json|toml|tfrc\.json) | \.(?:cargo|gem)/credentials
+      | service[-_]?account[^/]*\.json | \.codex/auth\.json | \.gemini/oauth_creds\.json
+      | \.(?:bash|zsh)_history | etc/g?shadow-? | ssh_host_\w+_key | proc/.+/environ | run/secrets/.*
+    )\Z""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+_NOT_SECRET = re.compile(
+    r"(?:[./](?:example|sample|template|dist|defaults)(?:\.env)?|\.pub|/known_hosts)\Z", re.IGNORECASE
+)
+_SECRET_NAMES = (".env", ".env.local", ".netrc", ".npmrc", "id_rsa", "id_ed25519", "credentials", "shadow")
+_RUNS_LATER = re.compile(
+    r"""/(?:
+        \.(?:bashrc|bash_profile|bash_login|bash_logout|bash_aliases|profile|zshrc|zshenv|zprofile|zlogin
+            |zlogout|cshrc|tcshrc|kshrc|envrc|gitconfig|vimrc|mcp\.json|claude\.json|pre-commit-config\.yaml)
+      | \.config/(?:fish|git|autostart|systemd)/.* | \.ssh/(?:authorized_keys2?|config|rc)
+      | \.git | \.git/(?:.*/)?(?:hooks(?:/.*)?|config|config\.worktree|commondir) | \.husky/.*
+      | \.claude/(?:settings[^/]*\.json|hooks/.*) | \.codex/(?:config\.toml|hooks\.json|rules/.*)
+      | \.gemini/settings\.json | \.cursor/(?:mcp|hooks|cli)\.json | \.vscode/(?:tasks|settings|mcp)\.json
+      | Library/Launch(?:Agents|Daemons)/.* | var/spool/cron/.*
+    )\Z | \A/etc/(?:profile|bash\.bashrc|zsh|cron|sudoers|systemd/|ld\.so\.preload)""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+# The subcommands of eco-host that change nothing, under each that can.
+_OWN_SUBCOMMANDS = {
+    "init": (),
+    "run": (),
+    "mcp": (),
+    "grant": ("list",),
+    "hook": ("status",),
+    "audit": ("verify", "query", "summary", "tail", "export", "report"),
+    "memory": ("search", "show", "tree", "stats", "export"),
+}
+_OWN_PROGRAM = re.compile(r"(?:.*/|-m)?eco[-_]host(?:\.[\w.]+|@.*)?", re.DOTALL)
+
+
+def _is_secret(path: str) -> bool:
+    return bool(_SECRET.search(path[-4096:])) and not _NOT_SECRET.search(path[-64:])
+
+
+def _may_name_a_secret(glob: str) -> bool:
+    """Whether a glob is aimed at secrets. `*` and `*.json` are not, but `.e*` and `*.pem` are."""
+    aimed = len(glob.strip("*?.")) > 0 and any(fnmatch.fnmatch(name, glob.lower()) for name in _SECRET_NAMES)
+    return _is_secret("/" + glob.rstrip("*")) or (aimed and len(glob) < 100)
+
+
+def concern(target: Target, folders: Folders) -> str:
+    """Why touching `target` needs approval, or nothing."""
+    mode = target.mode
+    if mode == "name":
+        return ""
+    if mode == "read" and target.unknown:
+        return "cannot be analysed: the file that it reads is computed"
+    if mode != "write":
+        if secret := next(filter(_is_secret, target.names), None):
+            return f"{secret} may hold secrets"
+        name = target.path.rpartition("/")[2]
+        if name[:1] == "." and ("*" in name or "?" in name or "[" in name) and _may_name_a_secret(name):
+            return f"{name} may match secrets"
+        if target.tree and (reason := _search_concern(target, target.tree, folders)):
+            return reason
+    if mode in ("write", "any") and (
+        later := next((n for n in target.names if _RUNS_LATER.search(n[-4096:])), None)
+    ):
+        return f"{later} runs code later"
+    return ""
+
+
+def _search_concern(target: Target, tree: Tree, folders: Folders) -> str:
+    if is_under(folders.real_home, target.real):
+        return f"it searches all of {target.real}, which holds the home folder's secrets"
+    if glob := next(filter(_may_name_a_secret, tree.names), None):
+        return f"{glob} may match secrets"
+    # A virtual environment may be called `.env`; of folders, only the well-known ones hold secrets.
+    secrets = (c for c in target.children if _is_secret(c) and (_is_secret(c + "/x") or not os.path.isdir(c)))
+    if secret := next(secrets, None):
+        return f"the search would print from {secret}, which may hold secrets"
+    return ""
+
+
+class OwnFiles:
+    """The config, the policy file, `ECO_HOME` and the files that plugins own."""
+
+    def __init__(self, owned: tuple[Path, ...]) -> None:
+        # In lower case, since a disk may ignore it.
+        self._paths = {p.lower(): p for path in owned for p in (str(path), os.path.realpath(path))}
+
+    def changed_by(self, target: Target) -> str:
+        """The one that `target` may change, or nothing."""
+        if target.mode not in ("write", "any") or target.unknown:
+            return ""
+        tree = target.tree
+        for name in map(str.lower, target.names):
+            for key, own in self._paths.items():
+                if is_under(name, key):
+                    return own
+                if tree and is_under(key, name) and any(map(tree.takes, _names(own, target))):
+                    return own
+        return ""
+
+
+def _names(own: str, target: Target) -> Iterator[str]:
+    """The names by which a filtered search from `target` can reach `own`, or a file in it."""
+    yield from Path(own).parts[len(Path(target.real).parts) - 1 :]
+    for _, folders, files in islice(os.walk(own), 100):
+        yield from folders + files
+
+
+def own_subcommand(words: list[str]) -> str:
+    """The subcommand of eco-host in `words` that changes its files, or nothing."""
+    start = next((i for i, word in enumerate(words) if "eco" in word and _OWN_PROGRAM.fullmatch(word)), None)
+    if start is None:
+        return ""
+    rest = words[start + 1 :]
+    names = [w for w, before in zip(rest, ["", *rest], strict=False) if w[:1] != "-" and before != "--config"]
+    first, second = [*names, "", ""][:2]
+    if _OWN_PROGRAM.fullmatch(first):  # uvx --from eco-host eco-host ...
+        return own_subcommand(rest)
+    if "\0" in first:
+        return "…"
+    harmless = _OWN_SUBCOMMANDS.get(first)
+    if (
+        harmless is None
+        or (harmless and second in (*harmless, ""))
+        or rest in ([first, "--help"], [first, second, "--help"])
+    ):
+        return ""
+    return f"{first} {second}".strip() if harmless else first

@@ -1,0 +1,222 @@
+"""What a command does with its arguments, by the entries of `catalogue.toml`."""
+
+import os
+import re
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from eco_permission_gate.paths import Access, Mode, Tree
+from eco_permission_gate.shell.find import read_find
+from eco_permission_gate.shell.options import Options, flags, read_options
+from eco_permission_gate.shell.scripts import CHECKS
+from eco_permission_gate.shell.values import HOLE, Found, Loose
+
+_SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/sbin", "/usr/sbin")
+_GIT_HARMLESS = flags("-P --no-pager --no-optional-locks --literal-pathspecs --no-replace-objects -C=")
+_GIT_GLOBAL = _GIT_HARMLESS | flags("-c= --git-dir= --work-tree= --namespace= --config-env= --attr-source=")
+_GIT_HARMLESS_SETTING = re.compile(r"color\.\w+=\w+|core\.quotepath=\w+|core\.pager=(?:cat)?", re.IGNORECASE)
+_WHOLE = Tree()
+
+
+@dataclass(slots=True)
+class Usage:
+    """What one command does."""
+
+    #: Its words without what makes no difference: a system folder, and git's harmless global options.
+    plain: list[str]
+    #: Its words without any folder or any of git's global options.
+    bare: list[str]
+    read_only: bool = False
+    accesses: list[Access] = field(default_factory=list)
+    #: Operands that name a host, with or without a scheme.
+    remotes: list[str] = field(default_factory=list)
+    #: The folder of `git -C`.
+    folder: str = ""
+    doubt: str = ""
+
+
+class _Entry:
+    def __init__(self, data: dict[str, Any], shared: dict[str, str]) -> None:
+        self.safe: bool = data.get("safe", True)
+        self.strict = "only" in data
+        self.flags = flags(data.get("only", data.get("flags", "")).format_map(shared))
+        self.roles: list[str] = data.get("operands", "text").split()
+        self.check = CHECKS[data["check"]] if "check" in data else None
+        self.always_searches = data.get("search") == "always"
+        self.search = {} if self.always_searches else flags(data.get("search", ""))
+        self.script, self.needs, self.lists, self.quiet, self.include, self.exclude, self.hidden = (
+            flags(data.get(key, ""))
+            for key in ("script", "needs", "lists", "quiet", "include", "exclude", "hidden")
+        )
+
+
+@cache
+def _entries() -> dict[tuple[str, ...], _Entry]:
+    data = tomllib.loads(files(__package__).joinpath("catalogue.toml").read_text("utf-8"))
+    entries = {names: _Entry(entry, data["shared"]) for names, entry in data["commands"].items()}
+    return {tuple(name.split()): entry for names, entry in entries.items() for name in names.split(", ")}
+
+
+def describe(words: list[str]) -> Usage:
+    """What the command with these words does. One that is not in the catalogue may do anything to any."""
+    folder, slash, name = words[0].rpartition("/")
+    bare = [name, *words[1:]] if slash else words
+    usage = Usage(bare if folder in _SYSTEM_FOLDERS else words, bare)
+    if name == "git":
+        _git(usage)
+    if name == "find":
+        _find(usage)
+    else:
+        entries = _entries()
+        for length in (3, 2, 1):
+            if entry := entries.get(key := tuple(usage.bare[:length])):
+                _apply(entry, usage.bare[len(key) :], usage)
+                break
+        if not entry or (entry.safe and not usage.read_only):
+            args = words[1:] if name != "git" or usage.plain is not usage.bare else usage.bare[2:]
+            # A read-only command changes its operands only with a flag that makes it: `sed -i`.
+            usage.accesses += _anything(
+                args, "use" if entry and "read" in entry.roles and name != "sed" else "any"
+            )
+    usage.read_only = usage.read_only and usage.plain is usage.bare
+    return usage
+
+
+def _git(usage: Usage) -> None:
+    options = read_options(usage.bare[1:], _GIT_GLOBAL, leading=True)
+    if not options.operands or not options.given:
+        return
+    settings = options.values(("-c",))
+    harmless = all(flag in _GIT_HARMLESS or flag == "-c" for flag, _ in options.given) and options.listed
+    bare = ["git", *options.operands]
+    if harmless and all(map(_GIT_HARMLESS_SETTING.fullmatch, settings)) and usage.plain is usage.bare:
+        usage.plain = bare
+    usage.bare, usage.folder = bare, os.path.join("", *options.values(("-C",)))
+    hidden = (value.lower().startswith(("alias.", HOLE)) for value in options.values(("-c", "--config-env")))
+    if any(hidden) or any(isinstance(value, Loose) for _, value in options.given):
+        usage.doubt = "its options may change which git command runs"
+
+
+def _find(usage: Usage) -> None:
+    find = read_find(usage.bare[1:])
+    usage.read_only = find.understood and not find.written and not find.deletes
+    usage.accesses += [Access(path, "write") for path in find.written]
+    for found in find.found:
+        usage.accesses.append(_access(found, "write") if find.deletes else Access(found.root, "name"))
+
+
+def _access(word: str, mode: Mode, tree: Tree | None = None) -> Access:
+    if isinstance(word, Found):
+        return Access(word.root, mode, Tree(word.names))
+    return Access(word, mode, tree)
+
+
+def _apply(entry: _Entry, args: list[str], usage: Usage) -> None:
+    if entry.roles == ["text"] and not (entry.strict or entry.flags):
+        usage.read_only = True
+        return
+    options = read_options(args, entry.flags)
+    roles, texts = entry.roles, []
+    if entry.script and options.has(entry.script):
+        roles, texts = roles[1:], options.values(entry.script)
+    elif entry.lists and options.has(entry.lists):
+        roles = ["text"]
+    safe = (
+        entry.safe and (options.listed or not entry.strict) and (not entry.needs or options.has(entry.needs))
+    )
+    reads, operands = "read" in roles, options.operands
+    if usage.bare[0] == "jq":  # `--arg` takes a name and a value
+        operands = _without_jq_values(args, entry)
+    for flag, value in options.given:
+        mark = entry.flags.get(flag)
+        if mark == ">":
+            safe = False
+            usage.accesses.append(Access(value, "write"))
+        elif mark == "<" or (reads and isinstance(value, Loose)):
+            usage.accesses.append(Access(value, "read"))
+        elif value and (mark is None or "@" in value or flag == "-L"):
+            usage.accesses += _anything([value.rpartition(":")[2]], "use")
+    mode: Mode = "name" if entry.quiet and options.has(entry.quiet) else "read"
+    tree = _search(entry, options)
+    if roles[0] in ("copy", "move"):
+        usage.accesses += _transfer(options, roles[0] == "move")
+        return
+    for i, word in enumerate(operands):
+        role = roles[min(i, len(roles) - 1)]
+        if role == "text":
+            texts.append(word)
+            if reads and isinstance(word, Loose):
+                usage.accesses.append(Access(word, mode))
+        elif role == "read":
+            usage.accesses.append(_access(word, mode, tree))
+        elif role == "name":
+            usage.accesses.append(_access(word, "name"))
+        elif role == "use":  # git names a file in a commit as `HEAD:path`
+            usage.accesses += [_access(path, "use") for path in {word: None, word.rpartition(":")[2]: None}]
+        elif role == "host":
+            usage.remotes.append(word)
+            usage.accesses += _anything([word], "use") if word.startswith("file:") else []
+        else:
+            safe = False
+            if role != "none":
+                usage.accesses.append(
+                    _access(word, "any" if role == "any" else "write", _WHOLE if role == "remove" else None)
+                )
+    if tree and len(operands) < len(roles):
+        usage.accesses.append(Access(".", mode, tree))
+    usage.read_only = safe and (entry.check is None or entry.check(texts))
+
+
+def _without_jq_values(args: list[str], entry: _Entry) -> list[str]:
+    kept = [word for i, word in enumerate(args) if i < 2 or args[i - 2] not in ("--arg", "--argjson")]
+    return read_options(kept, entry.flags).operands + [word for word in args if isinstance(word, Loose)]
+
+
+def _search(entry: _Entry, options: Options) -> Tree | None:
+    if not (entry.always_searches or (entry.search and options.has(entry.search))):
+        return None
+    names, skipped = options.values(entry.include), options.values(entry.exclude)
+    if any(HOLE in name or "/" in name or "{" in name or name[:1] == "!" for name in names):
+        names = []
+    # Of grep's two filters the later wins, so only one kind alone is certain.
+    both = bool(names and skipped)
+    return Tree(
+        () if both else tuple(names),
+        () if both else tuple(skipped),
+        not entry.hidden or options.has(entry.hidden),
+    )
+
+
+def _transfer(options: Options, moves: bool) -> list[Access]:
+    """`cp` and `mv` write the last operand or, if that is a folder, the sources' names in it."""
+    folders = options.values(("-t", "--target-directory"))
+    sources = options.operands if folders else options.operands[:-1]
+    links = options.has(("-l", "-s", "--link", "--symbolic-link"))  # a link lets the source be changed later
+    accesses = [_access(source, "write", _WHOLE) for source in sources if moves]
+    accesses += [_access(source, "any" if links else "use") for source in sources]
+    for target in folders or options.operands[-1:]:
+        accesses.append(
+            Access(target, "write", _WHOLE if options.has(("-T", "--no-target-directory")) else None)
+        )
+        accesses += [Access(f"{target}/{os.path.basename(s.rstrip('/'))}", "write", _WHOLE) for s in sources]
+    return accesses
+
+
+def _anything(args: list[str], mode: Mode) -> list[Access]:
+    """Each word that could be a path, also after `--name=`, `of=`, `@` and `-o`."""
+    accesses = []
+    for word in args:
+        if word.startswith("file://"):
+            word = word.removeprefix("file://")
+        if "://" in word or not word:
+            continue
+        if word[0] != "-":
+            accesses.append(_access(word, mode))
+        elif word[1:2] != "-" and len(word) > 3 and not word[1:].isalnum():
+            accesses.append(Access(word[2:], mode))
+        if (value := word.rpartition("=")[2].removeprefix("@")) and value != word:
+            accesses.append(Access(value, mode))
+    return accesses

@@ -1,0 +1,305 @@
+"""Shell text to `nodes`: tree-sitter-bash finds the structure, and the lexer reads all that lies between.
+
+The grammar misreads some valid text without reporting an error. It hangs arguments on a redirect, merges
+backticks, and joins the line after a long pipeline to its last command. So only its operators and keywords
+are used, and each must stand exactly where the lexer stops. When the two disagree, the text is unanalysable.
+"""
+
+import re
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import tree_sitter_bash
+from tree_sitter import Language, Parser
+from tree_sitter import Node as Syntax
+
+from eco_permission_gate.shell.lexer import UNCLEAR, Lexer
+from eco_permission_gate.shell.nodes import (
+    Choice,
+    Evaluate,
+    For,
+    Node,
+    Opaque,
+    Pipeline,
+    Redirected,
+    Script,
+    Simple,
+    Subshell,
+    Unanalysable,
+    Variable,
+    While,
+    Word,
+)
+
+MAX_BYTES = 2**20
+
+_LANGUAGE = Language(tree_sitter_bash.language())
+_THREAD = threading.local()  # a parser serves one thread at a time
+
+_TRANSPARENT = {"list", "pipeline", "redirected_statement", "negated_command", "heredoc_redirect"}
+_CLAUSES = {"do_group", "elif_clause", "else_clause"}
+_OPERATORS = {";", "&", "&&", "||", "|", "|&", "!"}
+_KEYWORDS = {"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "(", ")"}
+_CASE_ENDS = {";;", ";&", ";;&"}
+_LEXED = {
+    *("command", "declaration_command", "unset_command", "variable_assignment", "variable_assignments"),
+    *("file_redirect", "herestring_redirect", "file_descriptor", "comment"),
+    *("<<", "<<-", "heredoc_start", "heredoc_body", "heredoc_end"),
+    *("word", "number", "string", "raw_string", "concatenation", "simple_expansion", "expansion"),
+}
+_FOR = re.compile(r"for[ \t]+([A-Za-z_][A-Za-z0-9_]*)(?:[ \t\n]+(in))?(?=[ \t\n;])")
+_TEST_OPERATOR = re.compile(r"[()|&]|[<>](?!\()")
+
+
+def parse(text: str, depth: int = 0) -> Node:
+    """The tree of `text`, or an `Opaque` that says why there is none."""
+    if len(text) > MAX_BYTES or (not text.isascii() and len(text.encode()) > MAX_BYTES):
+        return Opaque(text, f"it is over {MAX_BYTES >> 20} MiB", [])
+    if "\0" in text:
+        return Opaque(text, "it holds a NUL character", [])
+    reader = _Reader(text, depth)
+    try:
+        return reader.program()
+    except Unanalysable as error:
+        return Opaque(text, str(error), list(reader.salvage()))
+
+
+class _Reader(Lexer):
+    def __init__(self, text: str, depth: int) -> None:
+        super().__init__(text, depth)
+        if not hasattr(_THREAD, "parser"):
+            _THREAD.parser = Parser(_LANGUAGE)
+        # One byte for each character, so that the tree's offsets are the text's.
+        self.root: Syntax = _THREAD.parser.parse(text.encode("ascii", "replace")).root_node
+
+    def program(self) -> Script:
+        if self.root.has_error:
+            raise Unanalysable("it has a syntax error, or syntax that the gate cannot read")
+        script = self._script(self.root.children, len(self.text), closed=True)
+        if self.heredocs:
+            raise Unanalysable("a heredoc is not closed")
+        return script
+
+    def salvage(self) -> Iterator[Node]:
+        """The commands of a text that failed as a whole, so that a deny rule still sees them."""
+        todo, depth = [self.root], self.depth
+        for _ in range(5000):
+            if not todo:
+                return
+            node = todo.pop()
+            todo += reversed(node.named_children)
+            if node.type == "command":
+                self.pos, self.depth = node.start_byte, depth
+                with suppress(Unanalysable):
+                    yield self.simple(node.end_byte)
+
+    def nested(self, text: str) -> Script:
+        return _Reader(text, self.depth).program()
+
+    def substitution(self) -> Script:
+        node = self.root.named_descendant_for_byte_range(self.pos, self.pos + 2)
+        if not node or node.type not in ("command_substitution", "process_substitution"):
+            raise Unanalysable(UNCLEAR)
+        opener, *body, closer = node.children
+        if opener.end_byte != self.pos + 2 or closer.type != ")":
+            raise Unanalysable(UNCLEAR)
+        self.pos += 2
+        outer, self.heredocs = self.heredocs, []
+        script = self._script(body, closer.end_byte - 1, closed=True)
+        if self.heredocs:
+            raise Unanalysable("a heredoc is not closed")
+        self.heredocs, self.pos = outer, closer.end_byte
+        return script
+
+    def _tokens(self, nodes: list[Syntax], until: int) -> Iterator[Node | str]:
+        """Commands, operators and line ends, in the order of the text."""
+        todo = nodes[::-1]
+        while todo:
+            node = todo.pop()
+            kind = node.type
+            if kind in _TRANSPARENT:
+                todo += reversed(node.children)
+            elif kind not in _LEXED and (
+                kind != "test_command" or self.text.startswith("[[", node.start_byte)
+            ):
+                yield from self._lines(node.start_byte)
+                if kind in _OPERATORS:
+                    self._pass(node)
+                    yield kind
+                elif kind in _COMPOUNDS:
+                    yield _COMPOUNDS[kind](self, node)
+                else:
+                    raise Unanalysable(f"the gate does not follow a {kind.replace('_', ' ')}")
+        yield from self._lines(until)
+
+    def _lines(self, until: int) -> Iterator[Simple | str]:
+        while self.skip(until):
+            if self.text[self.pos] == "\n":
+                self.newline()
+                yield "\n"
+            else:
+                yield self.simple(until)
+        if self.pos != until:
+            raise Unanalysable(UNCLEAR)
+
+    def _pass(self, token: Syntax) -> None:
+        """Step over an operator or keyword, which must be at the cursor and must end where bash ends it."""
+        kind = token.type
+        if self.pos != token.start_byte or not self.text.startswith(kind, self.pos):
+            raise Unanalysable(UNCLEAR)
+        self.pos += len(kind)
+        after = self.text[self.pos : self.pos + 1]
+        if kind[0] in ";&|":
+            joined = kind + after in ("&&", "&>", "||", "|&", ";;", ";&") and after != ""
+        else:
+            joined = kind not in "()" and after not in " \t\n;&|()<>"
+        if joined:
+            raise Unanalysable(UNCLEAR)
+
+    def _script(self, nodes: list[Syntax], until: int, closed: bool = False) -> Script:
+        """Group tokens by bash's precedence. Unless `closed`, a keyword follows, which needs a `;` first."""
+        self.descend()
+        steps: list[tuple[Node, str]] = []
+        stages: list[Node] = []
+        negated, complete = False, False
+        for token in self._tokens(nodes, until):
+            if not isinstance(token, str):
+                if not complete:
+                    stages.append(token)
+                elif isinstance(token, Simple) and not (token.words or token.assignments):
+                    stages[-1] = Redirected(stages[-1], token)
+                else:
+                    raise Unanalysable(UNCLEAR)
+                complete = True
+            elif token == "!" and not stages:
+                negated = not negated
+            elif complete and token != "!":
+                complete = False
+                if token not in ("|", "|&"):
+                    steps.append((_pipeline(stages, negated), ";" if token == "\n" else token))
+                    stages, negated = [], False
+            elif token != "\n" or (negated and not stages):
+                raise Unanalysable(UNCLEAR)
+        if complete and (closed or not isinstance(stages[-1], Simple | Redirected)):
+            steps.append((_pipeline(stages, negated), ";"))
+        elif stages or (steps and steps[-1][1] in ("&&", "||")):
+            raise Unanalysable(UNCLEAR)
+        self.depth -= 1
+        return Script(steps)
+
+    def _sections(self, children: list[Syntax]) -> list[Script]:
+        """The scripts between the keywords of a compound command."""
+        first, *rest = (
+            leaf for child in children for leaf in (child.children if child.type in _CLAUSES else [child])
+        )
+        self._pass(first)
+        sections = []
+        body: list[Syntax] = []
+        for child in rest:
+            if child.type in _KEYWORDS:
+                sections.append(self._script(body, child.start_byte, closed=child.type == ")"))
+                self._pass(child)
+                body = []
+            else:
+                body.append(child)
+        return sections
+
+    def _subshell(self, node: Syntax) -> Node:
+        if self.text.startswith("((", self.pos):
+            return Evaluate([(self.arithmetic(),)])
+        [body] = self._sections(node.children)
+        return Subshell(body) if node.type == "subshell" else body
+
+    def _if(self, node: Syntax) -> Node:
+        sections = self._sections(node.children)
+        if len(sections) % 2:
+            sections.insert(-1, Script([]))
+        return Choice(list(zip(sections[::2], sections[1::2], strict=True)))
+
+    def _while(self, node: Syntax) -> Node:
+        test, body = self._sections(node.children)
+        return While(Script([(Choice([(test, body)]), ";")]))
+
+    def _loop_body(self, node: Syntax) -> Script:
+        body = node.children[-1]
+        if self.skip(body.start_byte) and self.text[self.pos] == ";":
+            self.pos += 1
+        self.skip(body.start_byte, newlines=True)
+        return self._sections(body.children)[0]
+
+    def _for(self, node: Syntax) -> Node:
+        if not (match := _FOR.match(self.text, self.pos)):
+            raise Unanalysable(UNCLEAR)
+        self.pos = match.end()
+        words: list[Word] = [] if match[2] else [(Variable("@", True),)]
+        while match[2] and self.skip(len(self.text)) and self.text[self.pos] not in ";\n":
+            words += self.words()
+        return For(match[1], words, self._loop_body(node))
+
+    def _counting_for(self, node: Syntax) -> Node:
+        self._pass(node.children[0])
+        self.skip(node.end_byte)
+        header = Evaluate([(self.arithmetic(),)])
+        again = While(Script([(self._loop_body(node), ";"), (header, ";")]))
+        return Script([(header, ";"), (again, ";")])
+
+    def _case(self, node: Syntax) -> Node:
+        keyword, _, *rest = node.children
+        self._pass(keyword)
+        self.skip(node.end_byte)
+        steps: list[tuple[Node, str]] = [(Evaluate(self.words()), ";")]
+        for child in rest:
+            if child.type != "comment":
+                self.skip(child.start_byte, newlines=True)
+                if child.type == "case_item":
+                    steps.append((self._case_item(child, rest[-1]), ";"))  # each may run: `;&` falls through
+                else:
+                    self._pass(child)
+        return Script(steps)
+
+    def _case_item(self, item: Syntax, esac: Syntax) -> Node:
+        children = item.children
+        close = [child.type for child in children].index(")")
+        patterns = self._operands(children[close].start_byte)
+        self._pass(children[close])
+        end = children[-1] if children[-1].type in _CASE_ENDS else None
+        body = self._script(
+            children[close + 1 : -1 if end else None], (end or esac).start_byte, closed=bool(end)
+        )
+        if end:
+            self._pass(end)
+        return Choice([(Evaluate(patterns), body)])
+
+    def _operands(self, until: int) -> list[Word]:
+        words: list[Word] = []
+        while self.skip(until, newlines=True):
+            if _TEST_OPERATOR.match(self.text, self.pos):
+                self.pos += 1
+            else:
+                words += self.words()
+        return words
+
+    def _test(self, node: Syntax) -> Node:
+        self._pass(node.children[0])
+        words = self._operands(node.children[-1].start_byte)
+        if "]]" in words or self.text[self.pos - 1] not in " \t\n)":
+            raise Unanalysable(UNCLEAR)
+        self._pass(node.children[-1])
+        return Simple(self.text[node.start_byte : self.pos], words=["[[", *words])
+
+
+def _pipeline(stages: list[Node], negated: bool) -> Node:
+    return Pipeline(stages, negated) if negated or len(stages) > 1 else stages[0]
+
+
+_COMPOUNDS: dict[str, Callable[[_Reader, Syntax], Node]] = {
+    "subshell": _Reader._subshell,
+    "compound_statement": _Reader._subshell,
+    "if_statement": _Reader._if,
+    "while_statement": _Reader._while,
+    "for_statement": _Reader._for,
+    "c_style_for_statement": _Reader._counting_for,
+    "case_statement": _Reader._case,
+    "test_command": _Reader._test,
+}

@@ -1,0 +1,203 @@
+"""Commands that run other commands."""
+
+import re
+from typing import NamedTuple
+
+from eco_permission_gate.shell.find import read_find
+from eco_permission_gate.shell.options import Options, flags, read_options
+from eco_permission_gate.shell.values import HOLE, Found, Loose
+
+
+class Inner(NamedTuple):
+    """A command that a wrapper runs: its `words`, or else shell text in `script`."""
+
+    words: list[str]
+    script: str | None = None
+    env: tuple[str, ...] = ()
+    folder: str | None = None
+
+
+class Unwrapped(NamedTuple):
+    inner: list[Inner]
+    #: The wrapper has no effect of its own.
+    inert: bool = False
+    doubt: str = ""
+
+
+class _Wrapper(NamedTuple):
+    flags: str = ""
+    #: The flags with which it has no effect of its own; None if it always has.
+    inert: str | None = None
+    #: How many operands come before the command.
+    skip: int = 0
+    #: Flags whose value is shell text, and flags whose value is the folder to run in.
+    script: str = ""
+    folder: str = ""
+    #: Flags that start a shell on standard input when no command is given.
+    shell: str = ""
+
+
+_SUDO = "-AbBEHiknPSsvlK --login --shell --preserve-env? --non-interactive -uUgCpRrtTh= --user= --group="
+_RUNNER = (
+    "-q --quiet --frozen --locked --no-sync --isolated --no-project --offline --active --all-extras -y --yes"
+)
+_RUNNER += " --with= --from= --spec= -p= --python= --package= --extra= --group= --project= -n= --name= -m"
+_WRAPPERS = {
+    "builtin": _Wrapper(inert=""),
+    "command": _Wrapper(inert="-p"),
+    "time": _Wrapper("-a --append -o= --output=", inert="-pvql --portability --verbose -f= --format="),
+    "timeout": _Wrapper(inert="-v --foreground --preserve-status -ks= --kill-after= --signal=", skip=1),
+    "nice": _Wrapper(inert="-n= --adjustment="),
+    "stdbuf": _Wrapper(inert="-ioe= --input= --output= --error="),
+    "env": _Wrapper(
+        "-i0v --ignore-environment", inert="-u= --unset=", script="-S= --split-string=", folder="-C= --chdir="
+    ),
+    "xargs": _Wrapper(
+        "-po --interactive -a= --arg-file=",
+        inert="-0rtx --null --no-run-if-empty --verbose -eil? --replace? -EIJLnPsd= --max-args= --max-procs= "
+        "--max-lines? --delimiter=",
+    ),
+    "exec": _Wrapper("-cl -a="),
+    "sudo": _Wrapper(_SUDO, folder="-D= --chdir=", shell="-is --login --shell"),
+    "doas": _Wrapper("-ns -uC=", shell="-s"),
+    "pkexec": _Wrapper("--user="),
+    "nohup": _Wrapper(),
+    "setsid": _Wrapper("-cfw --fork --wait"),
+    "unbuffer": _Wrapper("-p"),
+    "busybox": _Wrapper(),
+    "caffeinate": _Wrapper("-dimsu -tw="),
+    "fakeroot": _Wrapper(),
+    "ionice": _Wrapper("-t -cn="),
+    "chrt": _Wrapper("-bfior", skip=1),
+    "taskset": _Wrapper("-ac", skip=1),
+    "chroot": _Wrapper("--userspec= --groups=", skip=1),
+    "unshare": _Wrapper("-mnipuUCTfr"),
+    "flock": _Wrapper("-sxneuo --nonblock -wE= --timeout=", skip=1, script="-c= --command="),
+    "strace": _Wrapper("-cfFtTvyqr -eopsu="),
+    "ltrace": _Wrapper("-cfS -eops="),
+    "watch": _Wrapper("-bcegtpx -d? --differences? -n= --interval="),
+    "xvfb-run": _Wrapper("-a --auto-servernum -ns= --server-args="),
+    **dict.fromkeys(
+        ["uvx", "npx", "bunx", "uv run", "pipx run", "poetry run", "pipenv run", "pdm run", "conda run"],
+        _Wrapper(_RUNNER, folder="--directory="),
+    ),
+    **dict.fromkeys(["npm exec", "pnpm exec", "yarn exec", "bundle exec"], _Wrapper(_RUNNER, script="-c=")),
+}
+_TABLES = {name: flags(f"{w.flags} {w.inert or ''} {w.script} {w.folder}") for name, w in _WRAPPERS.items()}
+_INERT = {name: flags(w.inert) for name, w in _WRAPPERS.items() if w.inert is not None}
+_SHELLS = {"sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh", "rbash"}
+_SHELL_FLAGS = flags("-cseuxvnl -o= --login --noprofile --norc --version --help")
+_SET_OPTIONS = {"errexit", "nounset", "pipefail", "xtrace", "verbose", "noclobber"}
+_BASH_ONLY = re.compile(r"\$'|&>|\[\[|(?<!\$)\(\(")  # which another shell reads as more commands
+_AS_USER = flags("-lmpfqe --login -c= --command= -sgGu= --shell=")
+_ASSIGNMENT = re.compile(r"[^=\0]+=")
+_FED = "it runs a shell on text that the gate cannot see"
+
+#: These run their command in the shell itself, so it can change folder and set variables.
+SAME_SHELL = {"builtin", "command", "time"}
+NAMES = {*(name.split()[0] for name in _WRAPPERS), *_SHELLS, "find", "su", "runuser", "script", "parallel"}
+
+
+def unwrap(name: str, args: list[str], piped: list[Found] | None, stdin: str | None) -> Unwrapped | None:
+    """What the command runs. `piped` are the paths on its input if `find` feeds it, `stdin` its heredoc."""
+    if name in _SHELLS:
+        return _shell(name, args, stdin)
+    if name == "find":
+        return _find(args)
+    if name in ("su", "runuser", "script"):
+        scripts = read_options(args, _AS_USER).values(("-c", "--command"))
+        return Unwrapped([Inner([], script) for script in scripts], doubt="" if scripts else _FED)
+    if name == "parallel":
+        return Unwrapped([], doubt=_FED)
+    if args and f"{name} {args[0]}" in _WRAPPERS:
+        name, args = f"{name} {args[0]}", args[1:]
+    if name not in _WRAPPERS or (name == "command" and args[:1] in (["-v"], ["-V"])):
+        return None
+    options = read_options(args, _TABLES[name], leading=True)
+    if not options.listed and args not in (["--help"], ["--version"]):
+        return Unwrapped([], doubt=f"the options of {name} are not understood")
+    return _generic(name, options, piped)
+
+
+def _generic(name: str, options: Options, piped: list[Found] | None) -> Unwrapped:
+    wrapper = _WRAPPERS[name]
+    inert = name in _INERT and all(flag in _INERT[name] for flag, _ in options.given)
+    skipped, words = options.operands[: wrapper.skip], options.operands[wrapper.skip :]
+    if any(isinstance(word, Loose) for word in skipped):
+        return Unwrapped([], doubt=f"an operand of {name} is computed")
+    count = 0
+    while (
+        name in ("env", "sudo", "time")
+        and words[count:]
+        and (words[count] == "-" or _ASSIGNMENT.match(words[count]))
+    ):
+        count += 1
+    env, words = tuple(words[:count]), words[count:]
+    if any(isinstance(word, Loose) for word in env):
+        return Unwrapped([Inner(words)], doubt=f"an operand of {name} is computed")
+    folder = next(reversed(options.values(flags(wrapper.folder))), None) if wrapper.folder else None
+    scripts = options.values(flags(wrapper.script)) if wrapper.script else []
+    if name == "watch" or scripts or (name == "flock" and words[:1] == ["-c"]):
+        text = " ".join(scripts + words[name == "flock" :])
+        return Unwrapped([Inner([], text, env, folder)], doubt="env -S is not followed" * (name == "env"))
+    if name == "xargs":
+        words = _xargs(options, piped)
+    if not words:
+        return Unwrapped([], doubt=_FED if options.has(flags(wrapper.shell)) or name == "chroot" else "")
+    return Unwrapped([Inner(words, None, env, folder)], inert)
+
+
+def _xargs(options: Options, piped: list[Found] | None) -> list[str]:
+    words = options.operands or ["echo"]
+    marks = options.values(("-I", "-J", "-i", "--replace"))
+    whole = bool(marks) or options.has(("-0", "--null"))
+    items: list[str] = [HOLE if marks else Loose(HOLE)]
+    if piped and not options.has(("-a", "--arg-file", "-d", "--delimiter")):
+        items = [Found(found.root, found.names, whole) for found in piped]
+    return _fill(words, marks[-1] or "{}", items) if marks else words + items
+
+
+def _fill(words: list[str], mark: str, items: list[str]) -> list[str]:
+    """Put `items` where `mark` stands alone, and a hole where it is part of a word."""
+    if HOLE in mark:
+        return [HOLE]
+    part = items[0] if len(items) == 1 else HOLE
+    return [new for word in words for new in (items if word == mark else [_within(word, mark, part)])]
+
+
+def _within(word: str, mark: str, part: str) -> str:
+    if mark not in word:
+        return word
+    return (Loose if isinstance(word, Loose) else str)(word.replace(mark, part))
+
+
+def _find(args: list[str]) -> Unwrapped | None:
+    if not any(word.startswith(("-exec", "-ok")) for word in args):
+        return None
+    find = read_find(args)
+    inner = []
+    for words, moves in find.commands:
+        # `-execdir` runs beside each file, so only its `{}` is still known.
+        elsewhere = moves and any(word != "{}" and word[:1] not in "-/" for word in words[1:])
+        inner.append(Inner(_fill(words, "{}", [*find.found]), folder=HOLE if elsewhere else None))
+    return Unwrapped(inner)
+
+
+def _shell(name: str, args: list[str], stdin: str | None) -> Unwrapped | None:
+    options = read_options(args, _SHELL_FLAGS, leading=True)
+    first = options.operands[0] if options.operands else None
+    plain = options.listed and _SET_OPTIONS.issuperset(options.values(("-o",)))
+    if options.has(("--version", "--help")) and plain:
+        return None
+    if options.has(("-c",)) and first is not None:
+        clear = plain and first[:1] != "+" and (name == "bash" or not _BASH_ONLY.search(first))
+        doubt = "" if clear else f"{name} may read this text in another way"
+        return Unwrapped([Inner([], first)], name in ("sh", "bash", "dash"), doubt)
+    if first is None or options.has(("-s",)) or not plain or is_stream(first) or first[:1] == "+":
+        return Unwrapped([] if stdin is None else [Inner([], stdin)], doubt=_FED)
+    return None  # a script file is a program like any other
+
+
+def is_stream(path: str) -> bool:
+    """Whether a script's path is unknown, or is a pipe and not a file."""
+    return HOLE in path or path == "-" or bool(re.search(r"(?:^|/)(?:dev|proc)/|(?:^|/)stdin$", path))

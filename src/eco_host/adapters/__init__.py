@@ -1,0 +1,1 @@
+"""The same pipeline in front of other agents. An adapter only translates."""

@@ -1,0 +1,3 @@
+import click
+
+hook = click.Group("hook")
