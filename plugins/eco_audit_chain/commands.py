@@ -40,10 +40,9 @@ def _any_log(command: Command) -> Command:
     @click.option("--dir", "folder", type=_FOLDER, help="Read the log in this folder, such as a copy.")
     @wraps(command)
     def run(folder: Path | None, **options: Any) -> None:
-        log = _open().at(folder) if folder else _open()
-        if folder and not any(folder.glob("audit-*.jsonl")) and log.verify()["ok"]:
+        if folder and not any([*folder.glob("audit-*.jsonl"), *folder.glob("checkpoint.json")]):
             raise AuditError(f"{folder}: there is no audit log here")
-        command(log, **options)
+        command(_open().at(folder) if folder else _open(), **options)
 
     return run
 

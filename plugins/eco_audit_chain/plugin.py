@@ -26,12 +26,14 @@ def plugin_setup(ctx: Context) -> None:
 
 @hookimpl(trylast=True)  # another plugin may still stop the call
 def tools_dispatch(ctx: Context, call: Call, decision: Decision) -> None:
-    ctx.get(SERVICE).call_started(call, decision)
+    if audit := ctx.get(SERVICE):  # None while the plugin is being unloaded
+        audit.call_started(call, decision)
 
 
 @hookimpl(tryfirst=True)  # before a policy's own hook calls `record_denied`
 def tools_result(ctx: Context, call: Call, result: Result) -> None:
-    ctx.get(SERVICE).call_ended(call, result)
+    if audit := ctx.get(SERVICE):
+        audit.call_ended(call, result)
 
 
 @hookimpl

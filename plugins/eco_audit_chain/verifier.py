@@ -76,6 +76,7 @@ class _Walk:
         self.warnings: list[str] = []
         self.expected: dict[int, list[tuple[bytes, str]]] = defaultdict(list)
         self.trims: list[Statement] = []
+        self.joints: set[Link] = set()  # the record before each segment, which is where a trim can end
         self.end = f"{store.folder / (SEGMENT % 1)}:1"
 
     def run(self, kept: Sequence[Kept], progress: Progress | None) -> Verdict:
@@ -127,6 +128,8 @@ class _Walk:
             else:
                 self.problem(f"{path}:1", f"the segment should start at record {self.entry_id + 1}")
             self.entry_id, self.hash = segment.first - 1, None
+        if opening := frame(next(segment.lines(), b"")):
+            self.joints.add(Link(segment.first - 1, opening.prev_hash))
         entry_id, previous, expected, trimmed = self.entry_id, self.hash, self.expected, self.first_id > 1
         for number, line in enumerate(segment.lines(), 1):
             entry_id += 1
@@ -184,11 +187,10 @@ class _Walk:
         if self.first_id == 1:
             return
         place = f"{self.view.segments[0].path}:1"
-        trims = [trim for trim in self.trims if trim.link.entry_id >= self.first_id - 1]
+        trims = [trim for trim in self.trims if trim.link in self.joints]
         if not trims:
-            missing = _span(
-                max((trim.link.entry_id for trim in self.trims), default=0) + 1, self.first_id - 1
-            )
+            earlier = [trim.link.entry_id for trim in self.trims if trim.link.entry_id < self.first_id - 1]
+            missing = _span(max(earlier, default=0) + 1, self.first_id - 1)
             self.problem(place, f"{missing} missing before this line, and no trim accounts for it")
         else:
             self.is_trusted(f"{place}: the trim before this line", trims[-1])

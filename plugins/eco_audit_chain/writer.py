@@ -62,6 +62,7 @@ class Writer:
         self._tip, self._first, self._size, self._inode = GENESIS, 0, 0, 0
         self._path, self._last_head = "", b""
         self._sign_at, self._unsigned = 0.0, False
+        self._committed: Link | None = None  # stands in for a head that is deleted under us
         _WRITERS.add(self)
 
     def append(self, operation: str, entry: Record) -> Record:
@@ -202,7 +203,7 @@ class Writer:
     def _resume(self, view: View) -> None:
         """Find the place to go on from: in a new log, after a crash, or after damage."""
         signed, last = view.signed(), view.segments[-1] if view.segments else None
-        known = [view.head.link] if view.head else [self._tip] if self._tip != GENESIS else []
+        known = [view.head.link] if view.head else [self._committed] if self._committed else []
         if signed and not (known and known[0] >= signed.link):
             known.append(signed.link)
         tip = _last_link(view)
@@ -247,8 +248,9 @@ class Writer:
 
     def _append(self, operation: str, entry: Record) -> Record:
         self._make_room()
-        size, record = self._size, self._put(operation, entry)
+        size = self._size
         try:
+            record = self._put(operation, entry)
             self._commit()
         except OSError:  # the caller is told that it failed, so it must not stay
             os.ftruncate(self._file, size)
@@ -265,12 +267,8 @@ class Writer:
         timestamp = time.time_ns() // 1000 / 1e6 if timestamp is None else timestamp
         record, line, link = seal(self._tip, timestamp, operation, entry)
         written = 0
-        try:
-            while written < len(line):
-                written += os.pwrite(self._file, line[written:], self._size + written)
-        except OSError:
-            os.ftruncate(self._file, self._size)
-            raise
+        while written < len(line):
+            written += os.pwrite(self._file, line[written:], self._size + written)
         self._tip, self._size, self._unsigned = link, self._size + written, True
         return record
 
@@ -280,6 +278,7 @@ class Writer:
             self._flush()
         self._last_head = head_bytes(self._tip, self._first, self._size)
         os.pwrite(self._head, self._last_head, 0)
+        self._committed = self._tip
 
     def _flush(self) -> None:
         getattr(os, "fdatasync", os.fsync)(self._file)  # macOS has only fsync
