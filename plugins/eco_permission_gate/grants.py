@@ -61,7 +61,7 @@ class Grants:
 
     def live(self) -> list[Grant]:
         """The grants that can still be used, soonest to expire first."""
-        if not os.path.exists(self.path):
+        if not os.access(self.path, os.F_OK):
             return []
         with self._transaction() as db:
             rows = db.execute(

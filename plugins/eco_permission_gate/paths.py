@@ -4,11 +4,11 @@ import fnmatch
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from eco_permission_gate.globs import Glob
+from eco_permission_gate.lazy import lazy
 
 #: name: only metadata. read: content may be printed. use: read, but not to be printed.
 #: write: changed. any: the gate cannot tell which.
@@ -16,6 +16,7 @@ Mode = Literal["name", "read", "use", "write", "any"]
 
 _HOLE = "\0"
 _PATH_MAX = 4096
+_INHERITED = ("ECO_HOME", "ECO_CONFIG", "TMPDIR")
 
 
 class Tree(NamedTuple):
@@ -49,6 +50,20 @@ def is_under(path: str, folder: str) -> bool:
     return path.startswith(folder) and (len(path) == len(folder) or path[len(folder)] == "/" or folder == "/")
 
 
+def _real(path: str) -> str:
+    """`os.path.realpath`, which is five times slower than this check that there is no link to follow."""
+    if "/.." in path:
+        return os.path.realpath(path)
+    walked, exists = "", True
+    for part in path.split("/"):
+        if part and part != ".":
+            walked += "/" + part
+            exists = exists and os.access(walked, os.F_OK, follow_symlinks=False)
+            if exists and os.path.islink(walked):
+                return os.path.realpath(path)
+    return walked or "/"
+
+
 class Target:
     """An absolute path that is touched. The disk is consulted only when a check needs it."""
 
@@ -56,31 +71,30 @@ class Target:
         self.path, self.mode, self.tree = path, mode, tree
         self.unknown = _HOLE in path
 
-    @cached_property
-    def real(self) -> str:
-        if self.unknown:  # the unknown part may hold `..`
-            return _HOLE + self.path.rpartition(_HOLE)[2]
-        # A tool may drop `x/..` by itself, and then open a path that the kernel would find too long.
-        path = self.path if len(self.path) < _PATH_MAX else os.path.normpath(self.path)
-        return os.path.realpath(path) if len(path) < _PATH_MAX else path
-
-    @cached_property
+    @lazy
     def resolved(self) -> tuple[str, ...]:
         """The file that the kernel finds, and the one that a tool finds if it drops `x/..` first."""
-        if self.unknown or "/.." not in self.path or len(self.path) >= _PATH_MAX:
-            return (self.real,)
-        return (self.real, os.path.realpath(os.path.normpath(self.path)))
+        path = self.path
+        if self.unknown:  # the unknown part may hold `..`
+            return (_HOLE + path.rpartition(_HOLE)[2],)
+        ways = (path, os.path.normpath(path)) if "/.." in path or len(path) >= _PATH_MAX else (path,)
+        return tuple([_real(way) for way in ways if len(way) < _PATH_MAX]) or ways[-1:]
 
-    @cached_property
+    @property
+    def real(self) -> str:
+        return self.resolved[0]
+
+    @lazy
     def names(self) -> tuple[str, ...]:
         """Each name of the file, the one that it is spelt with included."""
-        spelt = self.real if self.unknown else "/" + os.path.normpath(self.path).lstrip("/")
-        return tuple(dict.fromkeys([*self.resolved, spelt]))
+        if self.unknown or (spelt := "/" + os.path.normpath(self.path).lstrip("/")) in self.resolved:
+            return self.resolved
+        return (*self.resolved, spelt)
 
-    @cached_property
+    @lazy
     def children(self) -> list[str]:
         """What a tree access reaches at the top of its folder."""
-        if self.tree is None or self.unknown:
+        if self.tree is None or self.unknown or not os.access(self.real, os.R_OK):
             return []
         try:
             names = [name for name in os.listdir(self.real) if self.tree.takes(name)]
@@ -108,6 +122,9 @@ class Folders:
 
     def __init__(self, workspace: Path, chosen: bool, zones: Iterable[str]) -> None:
         self.home = os.path.normpath(os.path.expanduser("~"))
+        #: The variables that name folders, and that a shell is known to inherit.
+        self.variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        self.variables["HOME"] = self.home
         self.real_home = os.path.realpath(self.home)
         self.workspace = os.path.normpath(workspace)
         self._real_workspace = os.path.realpath(workspace)

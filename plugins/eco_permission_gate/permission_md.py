@@ -24,6 +24,13 @@ class Entry(NamedTuple):
     where: str
     reason: str = ""
 
+    @property
+    def label(self) -> str:
+        return f"[{self.text}] at {self.where}"
+
+    def __str__(self) -> str:
+        return f"{self.label}: {self.reason}" if self.reason else self.label
+
 
 @dataclass
 class Permissions:

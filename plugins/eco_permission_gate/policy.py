@@ -1,7 +1,6 @@
 """A policy: the settings and PERMISSION.md, checked and compiled. It never changes once it is made."""
 
 import hashlib
-import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +13,6 @@ from eco_permission_gate.permission_md import Entry, parse_permissions
 from eco_permission_gate.rules import Rule, Rules
 from eco_permission_gate.settings import GateSettings
 from eco_permission_gate.shell.patterns import CommandPattern
-
-_INHERITED = ("ECO_HOME", "ECO_CONFIG", "TMPDIR")
 
 
 class CommandEntry(NamedTuple):
@@ -47,9 +44,6 @@ class Policy:
         self.folders = folders = Folders(
             settings.workspace or cwd, settings.workspace is not None, zones + [e.text for e in md.safe_paths]
         )
-        #: The variables whose values a shell is known to inherit.
-        self.variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        self.variables["HOME"] = folders.home
 
         specs = [(rule, settings.where("rules", i)) for i, rule in enumerate(settings.rules)] + md.rules
         self.rules = Rules(Rule(spec, i, where, folders) for i, (spec, where) in enumerate(specs))
@@ -90,6 +84,12 @@ class Policy:
         if self._shell_tools and any(glob.matches(tool) for glob in self._shell_tools):
             return SHELL
         return look_up(tool)
+
+    def classify(self, tool: str, args: dict[str, Any], declared: Level | None = None) -> tuple[Known, Level]:
+        """A call's level: by an override, as the tool declares, by a well-known name or prefix, or L3."""
+        known = self.known(tool)
+        viewing = known.reads_when and args.get(known.reads_when[0]) == known.reads_when[1]
+        return known, self.override(tool) or declared or ("L1" if viewing else known.level)
 
     def override(self, tool: str) -> Level | None:
         """Where the config and PERMISSION.md disagree, the higher level holds."""

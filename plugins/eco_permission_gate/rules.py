@@ -4,47 +4,19 @@ import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from eco_host import shorten
 from eco_permission_gate import hosts
 from eco_permission_gate.globs import Glob, Match, PrefixIndex
 from eco_permission_gate.known_tools import SHELL
+from eco_permission_gate.lazy import lazy
 from eco_permission_gate.paths import Folders, Target, is_under
 from eco_permission_gate.settings import RuleSpec
-from eco_permission_gate.shell.patterns import CommandPattern, Step
+from eco_permission_gate.shell.patterns import CommandPattern
+from eco_permission_gate.shell.steps import Step
 from eco_permission_gate.shell.values import HOLE
-
-
-@dataclass(slots=True)
-class Subject:
-    """What rules are matched against: a call, or one command of a shell call."""
-
-    tool: str
-    args: dict[str, Any]
-    files: list[Target]
-    step: Step | None = None
-
-    @property
-    def targets(self) -> list[Target]:
-        return self.step.targets if self.step else self.files
-
-    @property
-    def touched(self) -> list[Target]:
-        """The targets that safeguards care about. Most commands only list names, and need no lookup."""
-        step = self.step
-        if step and not step.command.redirects and all(a.mode == "name" for a in step.usage.accesses):
-            return []
-        return self.targets
-
-    def hosts(self) -> list[str]:
-        if not self.step:
-            return list(hosts.in_arguments(self.args))
-        command, usage = self.step.command, self.step.usage
-        if usage.read_only or command.inert or not command.words:
-            return []
-        return hosts.in_command([usage.bare[0], *command.env, *command.words[1:]], usage.remotes)
+from eco_permission_gate.subjects import Subject
 
 
 def texts(value: Any) -> list[str]:
@@ -94,7 +66,7 @@ class Rule:
         verb = {"allow": "allowed by", "ask": "approval required by", "deny": "denied by"}[spec.action]
         self.reason = f"{verb} {self.label}" + (f": {spec.reason}" if spec.reason else "")
 
-    @cached_property
+    @lazy
     def commands(self) -> list[CommandPattern]:
         """Its patterns for the command of a shell tool."""
         params = self.spec.match.params

@@ -99,18 +99,20 @@ class OwnFiles:
 
     def __init__(self, owned: tuple[Path, ...]) -> None:
         # In lower case, since a disk may ignore it.
-        self._paths = {p.lower(): p for path in owned for p in (str(path), os.path.realpath(path))}
+        self._paths = {f"{p.lower()}/": p for path in owned for p in (str(path), os.path.realpath(path))}
+        self._keys = tuple(self._paths)
 
     def changed_by(self, target: Target) -> str:
         """The one that `target` may change, or nothing."""
         if target.mode not in ("write", "any") or target.unknown:
             return ""
         tree = target.tree
-        for name in map(str.lower, target.names):
-            for key, own in self._paths.items():
-                if is_under(name, key):
+        for name in target.names:
+            name = name.lower().rstrip("/") + "/"
+            for key, own in self._paths.items() if tree or name.startswith(self._keys) else ():
+                if name.startswith(key):
                     return own
-                if tree and is_under(key, name) and any(map(tree.takes, _names(own, target))):
+                if tree and key.startswith(name) and any(map(tree.takes, _names(own, target))):
                     return own
         return ""
 
@@ -124,14 +126,13 @@ def _names(own: str, target: Target) -> Iterator[str]:
 
 def own_subcommand(words: list[str]) -> str:
     """The subcommand of eco-host in `words` that changes its files, or nothing."""
-    start = next((i for i, word in enumerate(words) if "eco" in word and _OWN_PROGRAM.fullmatch(word)), None)
-    if start is None:
-        return ""
-    rest = words[start + 1 :]
+    starts = [i for i, word in enumerate(words) if "eco" in word and _OWN_PROGRAM.fullmatch(word)]
+    return next(filter(None, (_subcommand(words[i + 1 : i + 50]) for i in starts)), "") if starts else ""
+
+
+def _subcommand(rest: list[str]) -> str:
     names = [w for w, before in zip(rest, ["", *rest], strict=False) if w[:1] != "-" and before != "--config"]
     first, second = [*names, "", ""][:2]
-    if _OWN_PROGRAM.fullmatch(first):  # uvx --from eco-host eco-host ...
-        return own_subcommand(rest)
     if "\0" in first:
         return "…"
     harmless = _OWN_SUBCOMMANDS.get(first)

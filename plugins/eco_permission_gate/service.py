@@ -57,7 +57,7 @@ class PolicyService:
                 if path not in ctx.owned:
                     ctx.own(path)
             judge = Judge(Policy(settings, text, ctx.cwd), ctx.owned)
-            check_examples(judge)
+            check_examples(judge.policy)
             self._judge = judge
             return judge
         finally:

@@ -156,7 +156,7 @@ def _evaluate(shell: Shell, command: Command) -> None:
 
 
 def _refuse(shell: Shell, command: Command) -> None:
-    if command.words[1:] not in ([], ["-p"], ["-l"], ["-r"]):
+    if command.words[1:] not in ([], ["-p"], ["-l"], ["-r"]) or command.words[0] == "fc":
         raise Unanalysable(f"the gate does not follow `{command.words[0]}`")
 
 

@@ -41,6 +41,7 @@ class Usage:
 class _Entry:
     def __init__(self, data: dict[str, Any], shared: dict[str, str]) -> None:
         self.safe: bool = data.get("safe", True)
+        self.edits: bool = data.get("edits", False)
         self.strict = "only" in data
         self.flags = flags(data.get("only", data.get("flags", "")).format_map(shared))
         self.roles: list[str] = data.get("operands", "text").split()
@@ -54,10 +55,15 @@ class _Entry:
 
 
 @cache
-def _entries() -> dict[tuple[str, ...], _Entry]:
+def _entries() -> dict[str, list[tuple[list[str], _Entry]]]:
+    """For each program, its entries by name, the longest first."""
     data = tomllib.loads(files(__package__).joinpath("catalogue.toml").read_text("utf-8"))
     entries = {names: _Entry(entry, data["shared"]) for names, entry in data["commands"].items()}
-    return {tuple(name.split()): entry for names, entry in entries.items() for name in names.split(", ")}
+    named = [(name.split(), entry) for names, entry in entries.items() for name in names.split(", ")]
+    by_program: dict[str, list[tuple[list[str], _Entry]]] = {}
+    for name, entry in sorted(named, key=lambda pair: -len(pair[0])):
+        by_program.setdefault(name[0], []).append((name, entry))
+    return by_program
 
 
 def describe(words: list[str]) -> Usage:
@@ -70,19 +76,24 @@ def describe(words: list[str]) -> Usage:
     if name == "find":
         _find(usage)
     else:
-        entries = _entries()
-        for length in (3, 2, 1):
-            if entry := entries.get(key := tuple(usage.bare[:length])):
-                _apply(entry, usage.bare[len(key) :], usage)
-                break
+        entry, length = _look_up(usage.bare)
+        if entry:
+            _apply(entry, usage.bare[length:], usage)
         if not entry or (entry.safe and not usage.read_only):
-            args = words[1:] if name != "git" or usage.plain is not usage.bare else usage.bare[2:]
-            # A read-only command changes its operands only with a flag that makes it: `sed -i`.
-            usage.accesses += _anything(
-                args, "use" if entry and "read" in entry.roles and name != "sed" else "any"
-            )
+            args = usage.bare[2:] if name == "git" else words[1:]
+            # Off its list of flags, a reader may write where a flag says; only an editor writes its operands.
+            edits = not entry or entry.edits or "none" in entry.roles
+            usage.accesses += _anything(args if edits else [a for a in args if a[:1] == "-"], "any")
     usage.read_only = usage.read_only and usage.plain is usage.bare
     return usage
+
+
+def _look_up(words: list[str]) -> tuple[_Entry | None, int]:
+    """The entry with the longest name that `words` start with, and the length of that name."""
+    for name, entry in _entries().get(words[0], ()):
+        if len(name) == 1 or words[: len(name)] == name:
+            return entry, len(name)
+    return None, 0
 
 
 def _git(usage: Usage) -> None:
@@ -103,9 +114,10 @@ def _git(usage: Usage) -> None:
 def _find(usage: Usage) -> None:
     find = read_find(usage.bare[1:])
     usage.read_only = find.understood and not find.written and not find.deletes
-    usage.accesses += [Access(path, "write") for path in find.written]
-    for found in find.found:
-        usage.accesses.append(_access(found, "write") if find.deletes else Access(found.root, "name"))
+    for path in find.written:
+        usage.accesses.append(Access(path, "write"))
+    for root in find.found if find.deletes else find.roots:
+        usage.accesses.append(_access(root, "write" if find.deletes else "name"))
 
 
 def _access(word: str, mode: Mode, tree: Tree | None = None) -> Access:
@@ -167,7 +179,9 @@ def _apply(entry: _Entry, args: list[str], usage: Usage) -> None:
                 )
     if tree and len(operands) < len(roles):
         usage.accesses.append(Access(".", mode, tree))
-    usage.read_only = safe and (entry.check is None or entry.check(texts))
+    usage.read_only = safe and (
+        entry.check is None or entry.check(texts if "text" in entry.roles else operands)
+    )
 
 
 def _without_jq_values(args: list[str], entry: _Entry) -> list[str]:

@@ -13,20 +13,34 @@ _WITH_VALUE = re.compile(
     r"-(?:i?(?:l?name|path|wholename|regex)|[acmB](?:min|time|newer)|newer(?:[aBcm][aBcmt])?|m(?:ax|in)depth"
     r"|x?type|fstype|[ug]id|user|group|inum|links|perm|printf|regextype|samefile|size|used|context)"
 )
-_RUNS = {"-exec", "-execdir", "-ok", "-okdir"}
+RUNS = {"-exec", "-execdir", "-ok", "-okdir"}
 _WRITES = {"-fls", "-fprint", "-fprint0", "-fprintf"}
 
 
 class Find(NamedTuple):
-    found: list[Found]
+    roots: list[str]
+    #: Each word of the expression, with its value.
+    tests: list[tuple[str, str]]
     #: The commands of `-exec` and the like, each with whether it runs in the folder of the file.
     commands: list[tuple[list[str], bool]]
     written: list[str]
-    deletes: bool
     #: Every word is a test or an action that the gate knows.
     understood: bool
-    #: Its output is the paths that it finds, and nothing else.
-    lists: bool
+
+    @property
+    def found(self) -> list[Found]:
+        names = _names(self.tests)
+        return [Found(root, names) for root in self.roots]
+
+    @property
+    def deletes(self) -> bool:
+        return ("-delete", "") in self.tests
+
+    @property
+    def lists(self) -> bool:
+        """Whether its output is the paths that it finds, and nothing else."""
+        prints = any(word in ("-printf", "-ls") for word, _ in self.tests)
+        return self.understood and not (self.commands or self.written or prints)
 
 
 def read_find(words: list[str]) -> Find:
@@ -34,18 +48,22 @@ def read_find(words: list[str]) -> Find:
     i = 0
     while i < len(words) and words[i] in ("-H", "-L", "-P", "-E", "-X", "-s", "-x", "-O1", "-O2", "-O3"):
         i += 1
-    roots = []
-    while i < len(words) and words[i][:1] != "-" and words[i] not in ("!", "("):
-        roots.append(words[i])
+    roots, understood = [], True
+    while i < len(words) and (root := words[i])[:1] != "-" and root not in ("!", "("):
+        # No action has a slash in its name, so "$dir/src" cannot be one.
+        if HOLE in root and may_be_flag(root) and (isinstance(root, Loose) or "/" not in root):
+            understood = False
+        roots.append(root)
         i += 1
-    # No action has a slash in its name, so "$dir/src" cannot be one.
-    understood = not any(may_be_flag(root) and (isinstance(root, Loose) or "/" not in root) for root in roots)
     tests: list[tuple[str, str]] = []
     commands, written = [], []
     rest = iter(words[i:])
     for word in rest:
         value = ""
-        if word in _RUNS:
+        if _WITH_VALUE.fullmatch(word):
+            value = next(rest, "")
+            understood = understood and not isinstance(value, Loose)
+        elif word in RUNS:
             command: list[str] = []
             for part in rest:
                 if part == ";" or (part == "+" and command[-1:] == ["{}"]):
@@ -56,21 +74,9 @@ def read_find(words: list[str]) -> Find:
         elif word in _WRITES:
             written.append(next(rest, ""))
         elif not _PLAIN.fullmatch(word) and word != "-delete":
-            known = _WITH_VALUE.fullmatch(word)
-            value = next(rest, "") if known else ""
-            understood = understood and bool(known) and not isinstance(value, Loose)
+            understood = False
         tests.append((word, value))
-    used = {word for word, _ in tests}
-    names = _names(tests)
-    lists = understood and not commands and used.isdisjoint(("-printf", "-ls"))
-    return Find(
-        [Found(root, names) for root in roots or ["."]],
-        commands,
-        written,
-        "-delete" in used,
-        understood,
-        lists,
-    )
+    return Find(roots or ["."], tests, commands, written, understood)
 
 
 def _names(tests: list[tuple[str, str]]) -> tuple[str, ...]:
@@ -92,7 +98,7 @@ def _names(tests: list[tuple[str, str]]) -> tuple[str, ...]:
         elif (
             word in ("-o", "-or", ",")
             or (negated and word in ("(", "!", "-not"))
-            or (not named and (word in _RUNS or word in ("-delete", "-print", "-print0")))
+            or (not named and (word in RUNS or word in ("-delete", "-print", "-print0")))
         ):
             return ()
     return tuple(names) if named else ()

@@ -23,8 +23,9 @@ MAX_DEPTH = 40
 UNCLEAR = "its syntax is not understood"
 
 _BLANK = re.compile(r"(?:[ \t]++|\\\n)*+(?:#[^\n]*+)?")
+_SPECIAL = r""" \t\n|&;()<>'"\\$`*?\[{~"""
 _PLAIN = re.compile(
-    r"""(?:([^ \t\n|&;()<>'"\\$`*?\[{~]++|\{\})|'([^']*+)'|"([^"\\$`]*+)"|\\([^\n]))(?=[ \t\n|&;)]|\Z)"""
+    rf"""(?:((?!#)[^{_SPECIAL}]++|\{{\}})|'([^']*+)'|"([^"\\$`]*+)"|\\([^\n]))(?![^ \t\n|&;)])"""
 )
 _REDIRECT = re.compile(r"(?:[0-9]*+(<<<|<<-|<<|<&|<>|>>|>&|>\||<(?!\()|>(?!\())|(&>>?))(?:[ \t]++|\\\n)*+")
 _ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*+)(\+?)=")
@@ -73,7 +74,8 @@ class Lexer(ABC):
     def skip(self, until: int, newlines: bool = False) -> bool:
         """Pass blanks and comments, and say whether there is more before `until`."""
         while True:
-            self.pos = _BLANK.match(self.text, self.pos).end()  # type: ignore[union-attr]
+            if self.text[self.pos : self.pos + 1] in (" ", "\t", "\\", "#"):
+                self.pos = _BLANK.match(self.text, self.pos).end()  # type: ignore[union-attr]
             if self.pos >= until or not newlines or self.text[self.pos] != "\n":
                 return self.pos < until
             self.newline()
@@ -82,7 +84,10 @@ class Lexer(ABC):
         """Read one simple command, up to the end of its line or `until`."""
         text, start, command = self.text, self.pos, Simple()
         while True:
-            if match := _REDIRECT.match(text, self.pos):
+            if command.words and (match := _PLAIN.match(text, self.pos)):
+                self.pos = match.end()
+                command.words.append(match[match.lastindex or 0])
+            elif match := _REDIRECT.match(text, self.pos):
                 self.pos = match.end()
                 command.redirects.append(self._redirect(match[1] or match[2]))
             elif not command.words and (match := _ASSIGNMENT.match(text, self.pos)):
@@ -93,7 +98,9 @@ class Lexer(ABC):
             else:
                 command.words += self.words()
             end = self.pos
-            if not self.skip(until) or text[self.pos] == "\n":
+            if end + 1 < until and text[end] == " " and text[end + 1] not in " \t\n\\#":
+                self.pos += 1
+            elif end >= until or not self.skip(until) or text[self.pos] == "\n":
                 command.source = text[start:end]
                 return command
 

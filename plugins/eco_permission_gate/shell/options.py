@@ -26,7 +26,7 @@ class Options(NamedTuple):
     listed: bool
 
     def has(self, names: Flags | tuple[str, ...]) -> bool:
-        return any(flag in names for flag, _ in self.given)
+        return bool(self.given) and bool(self.values(names))
 
     def values(self, names: Flags | tuple[str, ...]) -> list[str]:
         return [value for flag, value in self.given if flag in names]
@@ -42,7 +42,7 @@ def read_options(words: list[str], table: Flags, *, leading: bool = False) -> Op
         if word == "--":
             operands += rest
         elif word[:1] != "-" or word == "-":
-            listed = listed and (leading or not may_be_flag(word))
+            listed = listed and (leading or HOLE not in word or not may_be_flag(word))
             operands.append(word)
             if leading:
                 operands += rest
@@ -59,6 +59,8 @@ def read_options(words: list[str], table: Flags, *, leading: bool = False) -> Op
 
 def _split(word: str, table: Flags) -> list[tuple[str, str | None]]:
     """The flags in one word, each with the value that is attached to it."""
+    if len(word) == 2:
+        return [(word, None)]
     if word[1] == "-":
         name, equals, value = word.partition("=")
         if name not in table and len(whole := [flag for flag in table if flag.startswith(name)]) == 1:

@@ -4,17 +4,13 @@ A pattern that allows is matched against the words as they stand. One that denie
 a path to the program, global options, and the order and spelling of flags.
 """
 
-import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
 
 from eco_permission_gate.globs import Glob, Match
-from eco_permission_gate.paths import Folders, Target
-from eco_permission_gate.shell.catalogue import Usage, describe
-from eco_permission_gate.shell.values import HOLE, Command, may_be_flag
-from eco_permission_gate.shell.variables import is_harmless
+from eco_permission_gate.paths import Folders
+from eco_permission_gate.shell.spellings import single_flags, split_flags
+from eco_permission_gate.shell.steps import Step
+from eco_permission_gate.shell.values import HOLE, may_be_flag
 
 _TOKEN = re.compile(
     r"""(?P<free>[0-9]?>&[0-9-]|(?:[0-9&]?>>?) *+/dev/null(?!\S))|(?P<redirect>[0-9&]?>[>|]?|<(?![<(]))"""
@@ -23,118 +19,6 @@ _TOKEN = re.compile(
 _QUOTING = re.compile(r""""([^"]*+)"|'([^']*+)'|\\(.)""")
 _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=[/*]|$)")
 _INNER_SPACE = "\x1f"  # so that one word with a space is not taken for two
-
-#: Other spellings of a flag. The key "" holds those of every program.
-_SPELLINGS = {
-    "": {
-        "--force": "-f",
-        "--recursive": "-r",
-        "--all": "-a",
-        "--verbose": "-v",
-        "--yes": "-y",
-        "--quiet": "-q",
-    },
-    "rm": {"-R": "-r", "--dir": "-d"},
-    "cp": {"-R": "-r"},
-    "chmod": {"-R": "-r"},
-    "chown": {"-R": "-r"},
-    "chgrp": {"-R": "-r"},
-    "sed": {"--in-place": "-i"},
-    "git": {"--delete": "-d", "--message": "-m", "--set-upstream": "-u"},
-    "curl": {"--insecure": "-k", "--request": "-X", "--data": "-d", "--output": "-o", "--upload-file": "-T"},
-    "npm": {"--global": "-g"},
-    "pip": {"--upgrade": "-U", "--editable": "-e", "--requirement": "-r"},
-    "docker": {"--volume": "-v"},
-}
-_WORD_FLAGS = {"find", "go", "java", "terraform", "openssl", "ffmpeg"}  # here `-delete` is one flag
-
-
-def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Flags, and the other words."""
-    end = words.index("--") if "--" in words else len(words)
-    flags = [word for word in words[:end] if word[:1] == "-" and word != "-"]
-    return flags, [word for word in words[:end] if word[:1] != "-" or word == "-"] + list(words[end + 1 :])
-
-
-def _canonical(program: str, flag: str) -> set[str]:
-    """The single flags that a word stands for, each in one spelling."""
-    spellings = _SPELLINGS[""] | _SPELLINGS.get(program, {})
-    if flag.startswith("--"):
-        name = flag.partition("=")[0]
-        return {short for long, short in spellings.items() if len(name) > 2 and long.startswith(name)} or {
-            name
-        }
-    if program in _WORD_FLAGS:
-        return {flag}
-    letters = re.match(r"-([A-Za-z0-9]*)", flag)[1]  # type: ignore[index]
-    return {spellings.get(f"-{letter}", f"-{letter}") for letter in letters}
-
-
-@dataclass(eq=False)
-class Step:
-    """A command, with all that patterns need to know of it."""
-
-    command: Command
-    folders: Folders
-    #: Every step of the script, by its command.
-    script: "dict[Command, Step]"
-    usage: Usage = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.usage = describe(self.command.words) if self.command.words else Usage([], [])
-
-    @cached_property
-    def places(self) -> tuple[str, ...]:
-        """The folders that its relative paths may start from."""
-        return tuple(os.path.join(folder, self.usage.folder) for folder in self.command.folders)
-
-    @cached_property
-    def redirects(self) -> list[Target]:
-        return [
-            t
-            for mode, path in self.command.redirects
-            for t in self.folders.targets(path, mode, self.command.folders)
-        ]
-
-    @cached_property
-    def targets(self) -> list[Target]:
-        accesses = self.usage.accesses
-        return [
-            t for a in accesses for t in self.folders.targets(a.path, a.mode, self.places, a.tree)
-        ] + self.redirects
-
-    @cached_property
-    def at_home(self) -> bool:
-        """Whether it runs in the workspace or a safe zone, where a repository's config is trusted."""
-        return all(self.folders.is_ours(place) for place in self.places)
-
-    @cached_property
-    def exact(self) -> list[list[str]]:
-        """The ways to write it that an allow pattern may match."""
-        env, usage = self.command.env, self.usage
-        forms = [self.command.words]
-        if usage.plain is not forms[0] and (not usage.folder or self.at_home):
-            forms.append(usage.plain)
-        envs = [env, [setting for setting in env if not is_harmless(setting)]] if env else [env]
-        return [prefix + words for prefix in envs for words in forms]
-
-    @cached_property
-    def disguised(self) -> list[list[str]]:
-        """The ways to read it that a deny pattern may match."""
-        command, bare = self.command, self.usage.bare
-        forms = [bare, command.words, command.env + bare]
-        # Where the subcommand starts depends on which leading options take a value: try each way.
-        for i in range(2, min(len(bare), 12)):
-            if bare[i - 1][:1] != "-" and (i == 2 or bare[i - 2][:1] != "-"):
-                break
-            if bare[i][:1] != "-":
-                forms.append([bare[0], *bare[i:], *_split(bare[1:i])[0]])
-        return [list(form) for form in dict.fromkeys(map(tuple, forms)) if form]
-
-    @cached_property
-    def flags(self) -> set[str]:
-        bare = self.usage.bare
-        return {name for flag in _split(bare[1:])[0] for name in (flag, *_canonical(bare[0], flag))}
 
 
 class _Simple:
@@ -151,7 +35,7 @@ class _Simple:
         if "*" in "".join(words[:1]) and "/" in words[0]:
             bare[0] = words[0]
         self._loose = Glob(" ".join(bare), bare=True)
-        flags, operands = _split(re.sub(r"\*(?=--?\w)", "* ", " ".join(bare)).split())
+        flags, operands = split_flags(re.sub(r"\*(?=--?\w)", "* ", " ".join(bare)).split())
         self._flags = [(Glob(flag), self._needed(bare[0], flag)) for flag in flags]
         if flags and bare[-1].endswith("*") and operands[-1:] != ["*"]:
             operands.append("*")
@@ -162,7 +46,7 @@ class _Simple:
     @staticmethod
     def _needed(program: str, flag: str) -> set[str] | None:
         name = flag.rstrip("*")
-        return _canonical(program, name) if re.fullmatch(r"--[\w-]+|-[A-Za-z0-9]{1,4}", name) else None
+        return single_flags(program, name) if re.fullmatch(r"--[\w-]+|-[A-Za-z0-9]{1,4}", name) else None
 
     def allows(self, step: Step) -> bool:
         if self.words and not any(self._exact.matches(_joined(form)) for form in step.exact):
@@ -192,7 +76,7 @@ class _Simple:
     def _catches(self, form: list[str], step: Step) -> Match:
         if (whole := self._loose.test(" ".join(form))) is Match.YES:
             return whole
-        program, *operands = _split(form)[1] or [""]
+        program, *operands = split_flags(form)[1] or [""]
         texts = [" ".join([program, *operands])] + [f"{program} {o}" for o in operands if self._any_operand]
         found = max(map(self._operands.test, texts))
         if found and not all(
@@ -237,12 +121,15 @@ class CommandPattern:
         self._open = (
             [_Simple(words, redirects, folders, True) for words, redirects in parts] if parts[1:] else []
         )
-        #: The words that it spells out.
-        self.words = {piece for words, _ in parts for word in words for piece in word.rstrip("*").split()}
+        self._words = {piece for words, _ in parts for word in words for piece in word.rstrip("*").split()}
         self.writes = any(mode == "write" for _, redirects in parts for mode, _ in redirects)
         first = parts[0][0][0] if len(parts) == 1 and parts[0][0] else "*"
         #: The only program that it can match, if there is one.
         self.program = None if "*" in first or "=" in first else first.rpartition("/")[2]
+
+    def names(self, words: list[str]) -> bool:
+        """Whether it spells out the program of this command, which one that it matched runs."""
+        return bool(words) and words[0] in self._words
 
     def allows(self, step: Step) -> bool:
         if not step.command.words and not step.command.env:

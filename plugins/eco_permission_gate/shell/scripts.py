@@ -7,11 +7,11 @@ from eco_permission_gate.shell.values import HOLE
 
 
 def _until(name: str, regex: bool) -> str:
-    """Text up to the delimiter in group `name`. Seds differ on one in brackets, so that is refused."""
+    """Text up to the delimiter in group `name`. In a regex, one in brackets is no delimiter."""
     other = rf"(?!(?P={name}))"
     if not regex:
         return rf"(?:\\.|{other}[^\\\n])*+(?P={name})"
-    bracket = rf"\[\^?+\]?+(?:\[:[a-z]++:\]|(?!\[[:.=]){other}[^\]\n])*+\]"
+    bracket = r"\[\^?+\]?+(?:\[:[a-z]++:\]|(?!\[[:.=])[^\]\n])*+\]"
     return rf"(?:\\.|{bracket}|{other}[^\\\n\[])*+(?P={name})"
 
 
@@ -29,7 +29,11 @@ _SED_COMMAND = re.compile(
     re.DOTALL,
 )
 _AWK_EFFECTS = re.compile(r"system|getline|ENVIRON|ARGV|SYMTAB|@|(?<!\|)\|(?!\|)|\\\n")
-_AWK_PLAIN_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
+# A string, a comment, or a regex where a slash cannot be a division.
+_AWK_LITERAL = re.compile(
+    r'"(?:[^"\\\n]|\\.)*+"|#[^\n]*+'
+    r"|(^|[(,~!{};&|=\n])[ \t]*+/(?:[^/\\\n\[]|\\.|\[\^?+\]?+(?:\[:\w+:\]|[^]/\\\n])*+\])*+/"
+)
 _JQ_EFFECTS = re.compile(r"(?<![.\w])(?:env|import|include|modulemeta)\b|\$\s*ENV\b")
 
 
@@ -41,23 +45,23 @@ def _sed(script: str) -> bool:
 
 
 def _awk(program: str) -> bool:
-    # A quote inside a regex or a comment would pair up wrongly, so strings are dropped only without those.
-    bare = _AWK_PLAIN_STRING.sub('""', program)
-    text = program if "/" in bare or "#" in bare else bare
-    if _AWK_EFFECTS.search(text):
-        return False
-    # `>` redirects only in a print statement, which a semicolon or brace ends unless it is in a string.
-    after = text.partition("print")[2]
-    statements = re.findall(r"print[^;}]*+", text) if text is bare else [after]
-    return not any(">" in statement for statement in statements)
+    bare = _AWK_LITERAL.sub(r'\1""', program)
+    # A slash that is left may open a regex, and a quote in that would have paired up wrongly.
+    trusted = '"' not in bare.partition("/")[2] and "\\\n" not in program
+    text = bare if trusted else program
+    # `>` redirects only in a print statement.
+    prints = re.findall(r"print[^;}]*+" if trusted and "/" not in bare else r"(?s)print.*", text)
+    return not _AWK_EFFECTS.search(text) and not any(">" in statement for statement in prints)
 
 
-#: Each takes the text operands of a command.
+#: Each takes the text operands of a command or, if it has none, its files.
 CHECKS: dict[str, Callable[[list[str]], bool]] = {
     "sed": lambda scripts: all(HOLE not in script and _sed(script) for script in scripts),
     "awk": lambda scripts: all(HOLE not in script and _awk(script) for script in scripts),
     "jq": lambda scripts: not any(HOLE in script or _JQ_EFFECTS.search(script) for script in scripts),
     "date": lambda operands: all(operand.startswith("+") for operand in operands),  # any other sets the clock
+    "pager": lambda files: not any(file.startswith("+") for file in files),  # `+cmd` runs at the start
+    "tar": lambda files: not any(":" in file or HOLE in file for file in files),  # `host:file` is remote
     "ps": lambda operands: all(re.fullmatch(r"[auxwfjlrcmv]+|[0-9,]+", o) for o in operands),  # `e` shows env
     "git-config": lambda keys: (
         len(keys) == 1 and bool(re.fullmatch(r"(?:user|core|init|pull|push|branch)\.[\w./-]+", keys[0]))

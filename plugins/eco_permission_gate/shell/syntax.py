@@ -112,34 +112,36 @@ class _Reader(Lexer):
         self.heredocs, self.pos = outer, closer.end_byte
         return script
 
-    def _tokens(self, nodes: list[Syntax], until: int) -> Iterator[Node | str]:
+    def _tokens(self, nodes: list[Syntax], until: int) -> list[Node | str]:
         """Commands, operators and line ends, in the order of the text."""
+        tokens: list[Node | str] = []
         todo = nodes[::-1]
         while todo:
             node = todo.pop()
             kind = node.type
+            if kind in _LEXED or (kind == "test_command" and not self.text.startswith("[[", node.start_byte)):
+                continue
             if kind in _TRANSPARENT:
                 todo += reversed(node.children)
-            elif kind not in _LEXED and (
-                kind != "test_command" or self.text.startswith("[[", node.start_byte)
-            ):
-                yield from self._lines(node.start_byte)
-                if kind in _OPERATORS:
-                    self._pass(node)
-                    yield kind
-                elif kind in _COMPOUNDS:
-                    yield _COMPOUNDS[kind](self, node)
-                else:
-                    raise Unanalysable(f"the gate does not follow a {kind.replace('_', ' ')}")
-        yield from self._lines(until)
+                continue
+            self._lex(node.start_byte, tokens)
+            if kind in _OPERATORS:
+                self._pass(node)
+                tokens.append(kind)
+            elif kind in _COMPOUNDS:
+                tokens.append(_COMPOUNDS[kind](self, node))
+            else:
+                raise Unanalysable(f"the gate does not follow a {kind.replace('_', ' ')}")
+        self._lex(until, tokens)
+        return tokens
 
-    def _lines(self, until: int) -> Iterator[Simple | str]:
-        while self.skip(until):
+    def _lex(self, until: int, tokens: list[Node | str]) -> None:
+        while self.pos < until and self.skip(until):
             if self.text[self.pos] == "\n":
                 self.newline()
-                yield "\n"
+                tokens.append("\n")
             else:
-                yield self.simple(until)
+                tokens.append(self.simple(until))
         if self.pos != until:
             raise Unanalysable(UNCLEAR)
 
@@ -181,7 +183,7 @@ class _Reader(Lexer):
                     stages, negated = [], False
             elif token != "\n" or (negated and not stages):
                 raise Unanalysable(UNCLEAR)
-        if complete and (closed or not isinstance(stages[-1], Simple | Redirected)):
+        if complete and (closed or not isinstance(stages[-1], (Simple, Redirected))):
             steps.append((_pipeline(stages, negated), ";"))
         elif stages or (steps and steps[-1][1] in ("&&", "||")):
             raise Unanalysable(UNCLEAR)

@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Mapping
+from typing import TypeAlias
 
 from eco_permission_gate.shell import wrappers
 from eco_permission_gate.shell.builtins import BUILTINS, DECLARATIONS, RESERVED
@@ -39,10 +39,13 @@ _FREE = re.compile(r"/dev/(?:null|stdout|stderr|tty|fd/(?:[12]|63))")
 _DESCRIPTOR = re.compile(r"[0-9]*-?")
 _FILTER = re.compile(r"(?:sort|uniq|head|tail)(?: -[rnuz0-9]+| [0-9]+)*|e?grep(?: -[viEF]+)* [^-\s]\S*")
 
+#: The commands of the stage that feeds this one, and what feeds that.
+_Piped: TypeAlias = "tuple[list[Command], _Piped] | None"
 
-def trace(text: str, folder: str, variables: Mapping[str, str]) -> list[Command]:
+
+def trace(text: str, folder: str, variables: dict[str, str]) -> list[Command]:
     """Each command that `text` may run from `folder`. What cannot be followed is a command with a `doubt`."""
-    tracer = Tracer(State((folder,), dict(variables)))
+    tracer = Tracer(State((folder,), variables))
     try:
         tracer.run(parse(text))
     except (Unanalysable, RecursionError) as error:
@@ -62,7 +65,7 @@ class Tracer(Expander):
         self.jumps: list[State] = []
         self._inherited = state.variables
         self._outer: Command | None = None
-        self._piped: list[Found] | None = None
+        self._piped: _Piped = None
         self._steps, self._depth = MAX_STEPS, 0
 
     def run(self, node: Node) -> None:
@@ -159,6 +162,9 @@ class Tracer(Expander):
         self._merge(self.jumps[known:])
 
     def _script(self, script: Script) -> None:
+        if len(script.steps) == 1 and script.steps[0][1] == ";":
+            self.run(script.steps[0][0])
+            return
         start, operator = self.state, ";"
         self.failed = start
         for node, following in script.steps:
@@ -183,7 +189,7 @@ class Tracer(Expander):
             raise Unanalysable(f"a pipeline has over {MAX_STAGES} stages")
         else:
             stages: list[list[Command]] = []
-            piped = None
+            piped: _Piped = None
             for stage in node.stages:
                 start, self._piped = len(self.commands), piped
                 self._apart(stage)
@@ -191,7 +197,8 @@ class Tracer(Expander):
                 for command in stages[-1]:
                     if command.pipeline is None:
                         command.pipeline, command.stage = stages, len(stages) - 1
-                piped = _paths_printed(stages[-1], piped) if isinstance(stage, Simple) else None
+                feeds = isinstance(stage, Simple) and len(stages) < len(node.stages)
+                piped = (stages[-1], piped) if feeds else None
         if node.negated:
             self.state, self.failed = self.failed, self.state
 
@@ -293,9 +300,10 @@ class Tracer(Expander):
                 builtin(self, command)
             except Unanalysable as error:
                 command.doubt = str(error)
-        elif name in wrappers.NAMES and (
-            found := wrappers.unwrap(name, command.words[1:], self._piped, stdin)
-        ):
+        elif name in wrappers.NAMES:
+            paths = _paths_printed(self._piped) if name == "xargs" else None
+            if not (found := wrappers.unwrap(name, command.words[1:], paths, stdin)):
+                return
             command.inert, command.doubt = found.inert, command.doubt or found.doubt
             before = self.state
             for inner in found.inner:
@@ -308,7 +316,7 @@ class Tracer(Expander):
         self._depth += 1
         if self._depth > MAX_DEPTH // 2:
             raise Unanalysable(f"it is wrapped over {MAX_DEPTH // 2} levels deep")
-        saved, self._outer = self._outer, outer
+        saved, self._outer, self._piped = self._outer, outer, None
         if inner.folder is not None:
             folders = (
                 HOLE if HOLE in inner.folder else os.path.join(f, inner.folder) for f in self.state.folders
@@ -350,15 +358,18 @@ def _is_fixed(word: Word) -> bool:
     return not any(isinstance(p, Text) and not p.quoted and re.search(r"[*?]|\[.|.\[", p.text) for p in word)
 
 
-def _paths_printed(stage: list[Command], piped: list[Found] | None) -> list[Found] | None:
-    """The paths that a stage prints, if it is a `find` or only sorts or drops the lines of one."""
-    if len(stage) != 1 or not stage[0].words or stage[0].redirects:
-        return None
-    words = stage[0].words
-    if words[0] == "find":
-        find = read_find(words[1:])
-        return find.found if find.lists else None
-    return piped if piped and _FILTER.fullmatch(" ".join(words)) else None
+def _paths_printed(piped: _Piped) -> list[Found] | None:
+    """The paths that come down a pipe from `find`, through stages that only sort or drop lines."""
+    while piped:
+        stage, piped = piped
+        if len(stage) != 1 or not stage[0].words or stage[0].redirects:
+            break
+        if stage[0].words[0] == "find":
+            find = read_find(stage[0].words[1:])
+            return find.found if find.lists else None
+        if not _FILTER.fullmatch(" ".join(stage[0].words)):
+            break
+    return None
 
 
 def _output(node: Simple, command: Command) -> str:

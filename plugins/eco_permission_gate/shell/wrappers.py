@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from eco_permission_gate.shell.find import read_find
+from eco_permission_gate.shell.find import RUNS, read_find
 from eco_permission_gate.shell.options import Options, flags, read_options
 from eco_permission_gate.shell.values import HOLE, Found, Loose
 
@@ -172,7 +172,7 @@ def _within(word: str, mark: str, part: str) -> str:
 
 
 def _find(args: list[str]) -> Unwrapped | None:
-    if not any(word.startswith(("-exec", "-ok")) for word in args):
+    if RUNS.isdisjoint(args):
         return None
     find = read_find(args)
     inner = []

@@ -1,0 +1,70 @@
+"""A command, with what the catalogue and the disk say about it."""
+
+import os
+
+from eco_permission_gate.lazy import lazy
+from eco_permission_gate.paths import Folders, Target
+from eco_permission_gate.shell.catalogue import Usage, describe
+from eco_permission_gate.shell.spellings import single_flags, split_flags
+from eco_permission_gate.shell.values import Command
+from eco_permission_gate.shell.variables import is_harmless
+
+
+class Step:
+    """`script` has the step of each command of the same call."""
+
+    def __init__(self, command: Command, folders: Folders, script: "dict[Command, Step]") -> None:
+        self.command, self.folders, self.script = command, folders, script
+        self.usage = usage = describe(command.words) if command.words else Usage([], [])
+        #: The folders that its relative paths may start from.
+        self.places = command.folders
+        if usage.folder:
+            self.places = tuple(os.path.join(folder, usage.folder) for folder in command.folders)
+        self.redirects: list[Target] = []
+        for direction, path in command.redirects:
+            self.redirects += folders.targets(path, direction, command.folders)
+        #: The files whose content it may read or change.
+        self.touched = self.redirects[:]
+        for path, mode, tree in usage.accesses:
+            if mode != "name":
+                self.touched += folders.targets(path, mode, self.places, tree)
+
+    @lazy
+    def named(self) -> list[Target]:
+        """The files of which it reads only the metadata."""
+        paths = (access.path for access in self.usage.accesses if access.mode == "name")
+        return [target for path in paths for target in self.folders.targets(path, "name", self.places)]
+
+    @lazy
+    def at_home(self) -> bool:
+        """Whether it runs in the workspace or a safe zone, where a repository's config is trusted."""
+        return all(map(self.folders.is_ours, self.places))
+
+    @lazy
+    def exact(self) -> list[list[str]]:
+        """The ways to write it that an allow pattern may match."""
+        env, usage = self.command.env, self.usage
+        forms = [self.command.words]
+        if usage.plain is not forms[0] and (not usage.folder or self.at_home):
+            forms.append(usage.plain)
+        envs = [env, [setting for setting in env if not is_harmless(setting)]] if env else [env]
+        return [prefix + words for prefix in envs for words in forms]
+
+    @lazy
+    def disguised(self) -> list[list[str]]:
+        """The ways to read it that a deny pattern may match."""
+        command, bare = self.command, self.usage.bare
+        forms = [bare, command.words, command.env + bare]
+        # Where the subcommand starts depends on which leading options take a value: try each way.
+        for i in range(2, min(len(bare), 40)):
+            if bare[i - 1][:1] not in "-+" and (i == 2 or bare[i - 2][:1] != "-"):
+                break
+            if bare[i][:1] != "-":
+                forms.append([bare[0], *bare[i:], *split_flags(bare[1:i])[0]])
+        return [list(form) for form in dict.fromkeys(map(tuple, forms)) if form]
+
+    @lazy
+    def flags(self) -> set[str]:
+        """Each flag as it is written, and each single flag that it stands for."""
+        program, *args = self.usage.bare or [""]
+        return {name for flag in split_flags(args)[0] for name in (flag, *single_flags(program, flag))}
