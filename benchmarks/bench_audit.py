@@ -53,6 +53,14 @@ def entries(calls: Path | None) -> Iterator[Entry]:
         }
 
 
+def events(source: Iterator[Entry]) -> Iterator[tuple[Entry, str]]:
+    """Each entry with its operation, after a start record where a host would write one."""
+    for entry in source:
+        if entry["level"] == "L3" and entry["decision"] == "allow":
+            yield entry, "tool_start"
+        yield entry, "tool_call"
+
+
 def open_host(home: Path, durability: str = "process") -> Host:
     return Host([PLUGIN], {PLUGIN: {"durability": durability}}, home=home)
 
@@ -117,8 +125,8 @@ def on_a_large_log(scratch: Path, records: int) -> Iterator[Row]:
     for home, size in ((large, records), (small, 1000)):
         with open_host(home) as host:
             append = host.ctx.get("ecoAudit").append
-            for entry in islice(source, size):
-                append(entry, "tool_call")
+            for event in islice(events(source), size):
+                append(*event)
     at = f"at {records:,}"
 
     def scan() -> Iterator[Entry]:
@@ -159,9 +167,8 @@ def on_a_large_log(scratch: Path, records: int) -> Iterator[Row]:
                 f"audit {work}, {at}", taken * 1e3, "ms", "json.loads scan", theirs * 1e3, "faster", target
             )
 
-        batch = list(islice(source, 15 * 200))
         jobs = [
-            feed(h.ctx.get("ecoAudit").append, list(islice(source, len(batch))), 200) for h in (host, other)
+            feed(h.ctx.get("ecoAudit").append, list(islice(source, 15 * 200)), 200) for h in (host, other)
         ]
         big, little = (t / 200 * 1e6 for t in side_by_side(*jobs, rounds=15))
         yield Row(f"audit append {at}", big, "µs", "at 1,000", little, "within", 1.2)

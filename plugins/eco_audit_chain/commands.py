@@ -152,7 +152,7 @@ def query(log: Audit, as_json: bool, **options: Any) -> None:
 @json_option
 @_any_log
 def summary(log: Audit, as_json: bool, **filters: Any) -> None:
-    """Count calls and events by decision, level, operation, tool and hour."""
+    """Count by decision, level, operation, tool and hour."""
     with _progress("Counting") as progress:
         counts = log.summary(progress=progress, **filters)
     if as_json:
@@ -205,13 +205,13 @@ def report(log: Audit, output: str, **options: Any) -> None:
 
 @audit.command()
 def checkpoint() -> None:
-    """Print a signed checkpoint to keep elsewhere, for `verify --checkpoint`."""
+    """Print a signed checkpoint to keep elsewhere."""
     echo_json(_open().checkpoint())
 
 
 @audit.command()
 def key() -> None:
-    """Print the public key, for `verify --public-key` on another machine."""
+    """Print the public key, with which a copy is verified."""
     echo(_open().public_key())
 
 
@@ -230,7 +230,7 @@ def trim(before: str) -> None:
 
 @audit.command()
 def recover() -> None:
-    """Keep a damaged log as evidence, and start a new one that says so."""
+    """Keep a damaged log as evidence, and start a new one."""
     with _progress("Verifying") as progress:
         evidence = _open().recover(progress=progress)
     echo(f"The damaged log is kept in {evidence}\nA new log has begun, with a record of the damage.")
@@ -239,7 +239,7 @@ def recover() -> None:
 @audit.command("import")
 @click.argument("folder", metavar="DIR", type=_FOLDER)
 def import_(folder: Path) -> None:
-    """Verify a dsh audit log, and add its records with their own times."""
+    """Verify a dsh audit log, and bring its records in."""
     with _progress("Importing") as progress:
         counts = _open().import_dsh(folder, progress=progress)
     echo(f"Imported {display.counted(counts['imported'], 'record')}; {counts['skipped']:,} already here.")

@@ -16,12 +16,13 @@ _ELEMENTS = ("when", "who", "what", "result", "cost")
 
 
 class Original(NamedTuple):
-    """A verified record. `source` says where it stood."""
+    """A verified record. `source` says where it stood, and `size` how many bytes it took."""
 
     operation: str
     timestamp: float
     entry: Record
     source: Record
+    size: int
 
 
 def files(folder: Path) -> list[Path]:
@@ -51,7 +52,7 @@ def read(path: Path) -> Iterator[Original]:
                 raise AuditError(f"{path}:{number}: {error}") from None
             previous = record["current_hash"]
             source = {"file": path.name, "line": number, "operator": record.get("operator"), "hash": previous}
-            yield Original(record["operation"], record["timestamp"], entry, source)
+            yield Original(record["operation"], record["timestamp"], entry, source, len(line))
 
 
 def _verified(text: str, previous: str) -> tuple[Record, Record]:

@@ -6,29 +6,15 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
-import orjson
-
+from eco_audit_chain.display import text
 from eco_audit_chain.records import AuditError, parse, tool_of
-from eco_host import printable
 
 FORMATS = ("jsonl", "csv")
 
-_FIELDS = (
-    "operation",
-    "who",
-    "what",
-    "level",
-    "decision",
-    "decided_by",
-    "reason",
-    "result",
-    "cost",
-    "call_id",
-    "args",
-)
+_FIELDS = "operation who what level decision decided_by reason result cost call_id args".split()  # noqa: SIM905
 _COLUMNS = ("entry_id", "time", "tool", *_FIELDS, "other", "prev_hash", "current_hash")
 # A spreadsheet set to split at semicolons starts a cell after each one, whatever the quotes say.
-_FORMULA = re.compile(r'(^|;)(?=[ "]*+[-=+@＝＋－＠])')
+_FORMULA = re.compile(r'(?:^|;)(?=[ "]*+[-=+@＝＋－＠])')
 
 
 def render(lines: Iterable[bytes], format: str) -> Iterator[str]:
@@ -57,7 +43,7 @@ def _csv(lines: Iterable[bytes]) -> Iterator[str]:
 
 
 def _cell(value: object) -> str:
-    if value is None:
-        return ""
-    text = printable(value if isinstance(value, str) else orjson.dumps(value).decode())
-    return _FORMULA.sub(r"\1'", text) if ";" in text or _FORMULA.match(text) else text
+    cell = text(value)
+    if ";" in cell or (not cell[:1].isalnum() and _FORMULA.match(cell)):
+        return _FORMULA.sub(lambda at: at[0] + "'", cell)
+    return cell

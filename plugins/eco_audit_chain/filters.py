@@ -7,10 +7,10 @@ from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from eco_audit_chain.records import LAST_TIME
-from eco_host import Section, shorten
+from eco_audit_chain.records import LAST_TIME, AuditError
+from eco_host import ConfigError, Section, shorten
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])")
@@ -38,6 +38,8 @@ def to_seconds(value: object, *, end: bool = False) -> float:
 class Filters(Section):
     """Each filter that is given must hold. Text is compared in any letter case."""
 
+    model_config = ConfigDict(str_max_length=4096)
+
     operation: str | None = Field(None, description="Such as tool_call, tool_start or policy_reload.")
     decision: str | None = Field(None, description="allow, ask or deny.")
     level: str | None = Field(None, description="L1, L2, L3 or L4.")
@@ -54,7 +56,10 @@ class Filters(Section):
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
         """Validate what a caller gave, where None and empty text mean no filter."""
-        return cls.read({k: v for k, v in given.items() if v not in (None, "")}, lambda place: "filters")
+        try:
+            return cls.read({k: v for k, v in given.items() if v not in (None, "")}, lambda place: "")
+        except ConfigError as error:
+            raise AuditError(f"bad filter: {error}".replace("from_", "from")) from None
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:

@@ -23,7 +23,7 @@ from eco_host import redact
 
 DECISIONS = ("deny", "ask", "allow")
 
-_MAX_BARS = 72
+_MIN_BARS, _MAX_BARS = 24, 72
 _STEPS = {1: "hour", 3: "3 hours", 6: "6 hours", 24: "day", 168: "week"}
 
 
@@ -79,4 +79,5 @@ def _timeline(counts: tally.Tally) -> tuple[int, list[Bar]]:
     for decision in DECISIONS:
         for hour, count in counts.hours[decision].items():
             bars[hour // step][decision] += count
-    return step, [Bar(i * step * 3600, bars[i]) for i in range(min(bars), max(bars) + 1)]
+    end = max(bars) + 1
+    return step, [Bar(i * step * 3600, bars[i]) for i in range(min(*bars, end - _MIN_BARS), end)]

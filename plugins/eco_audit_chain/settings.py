@@ -20,9 +20,7 @@ class AuditSettings(Settings):
         True,
         description="Record every tool call. When false, only what is passed to the service is recorded.",
     )
-    max_entries: int = Field(
-        10_000, ge=1, description="Records in a segment, after which the next one starts."
-    )
+    max_entries: int = Field(10_000, ge=1, description="Records in a segment. One also ends at 32 MiB.")
     durability: AnyCase[Literal["disk", "process"]] = Field(
         "disk",
         description="`disk` syncs each record before `append` returns. `process` skips the sync: "

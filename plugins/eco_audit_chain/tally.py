@@ -68,47 +68,39 @@ def count(
 ) -> Tally:
     """A call's start counts only when no later record concludes it, or when it is asked for by name."""
     tally = Tally(facets)
-    waiting: list[Index] = []  # the starts that their own segments did not conclude
+    calls: list[Column] = []
+    starts: list[tuple[Index, Column]] = []  # with each row's place among all the `calls`
+    seen = 0
     for segment, index in reader.indexes(segments, progress):
         chosen = reader.select(segment, index, filters)
         tally.records += int(np.count_nonzero(chosen))
         if not filters.operation:
-            calls = index.columns["call"]
+            calls.append(index.columns["call"].copy())  # a view would hold on to the whole index
             is_opener = np.array([name in OPENERS for name in index.values["operation"]])
-            openers = is_opener.take(index.columns["operation"]) & (calls != 0)
-            waiting = _still_waiting(waiting, calls)
-            if (openers & chosen).any():
-                waiting.append(_part(index, openers & chosen & _is_last(calls)))
-            chosen &= ~openers
+            rows = np.flatnonzero(chosen & is_opener.take(index.columns["operation"]) & (calls[-1] != 0))
+            if len(rows):
+                starts.append((_part(index, rows), seen + rows))
+            chosen[rows] = False
+            seen += len(chosen)
         tally.add(index, np.flatnonzero(chosen))
-    for index in waiting:
-        tally.add(index, np.arange(len(index.columns["call"])))
+    if starts:
+        unfinished = _is_last(np.concatenate(calls))
+        for index, places in starts:
+            tally.add(index, np.flatnonzero(unfinished[places]))
     return tally
 
 
 def _is_last(calls: Column) -> Column:
     """The rows that no later one shares a call with."""
     order = np.argsort(calls)
-    runs = np.flatnonzero(np.diff(calls[order], prepend=~calls[order[:1]]))
+    ordered = calls[order]
+    runs = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
     last = np.zeros(len(calls), bool)
     last[np.maximum.reduceat(order, runs)] = True
     return last
 
 
-def _still_waiting(waiting: list[Index], calls: Column) -> list[Index]:
-    waiting = [index for index in waiting if len(index.columns["call"])]
-    if not waiting or not len(calls):
-        return waiting
-    calls, kept = np.sort(calls), []
-    for index in waiting:
-        wanted = index.columns["call"]
-        ended = calls.take(calls.searchsorted(wanted), mode="clip") == wanted
-        kept.append(_part(index, ~ended) if ended.any() else index)
-    return kept
-
-
-def _part(index: Index, chosen: Column) -> Index:
-    rows = np.flatnonzero(chosen)
+def _part(index: Index, rows: Column) -> Index:
     return Index({name: column[rows] for name, column in index.columns.items()}, index.values)
 
 

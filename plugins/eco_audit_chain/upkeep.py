@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from pathlib import Path
 
 from eco_audit_chain import dsh, entries, verifier
@@ -58,11 +58,15 @@ def import_dsh(store: Store, writer: Writer, folder: Path, progress: Progress | 
     if store.folder.resolve() == folder.resolve():
         raise AuditError(f"{folder}: this is auditDir itself; move the dsh log, or set another auditDir")
 
+    done, work = 0, 2 * sum(path.stat().st_size for path in paths)
+
     def originals() -> Iterator[dsh.Original]:
-        for done, path in enumerate(paths, 1):
-            yield from dsh.read(path)
+        nonlocal done
+        for original in chain.from_iterable(map(dsh.read, paths)):
+            yield original
+            done += original.size
             if progress:
-                progress(done, len(paths))
+                progress(done, work)
 
     total = sum(1 for _ in originals())  # nothing is written until all of it has verified
     added = 0
@@ -82,7 +86,7 @@ def _imported(store: Store) -> set[str]:
 
 
 def _event(original: dsh.Original) -> tuple[str, Record, float]:
-    operation, timestamp, entry, source = original
+    operation, timestamp, entry, source, _ = original
     if not operation or operation in NOTICES:
         operation = f"dsh_{operation}"
     entry = {f"_{key}" if key.lstrip("_") == "dsh" else key: value for key, value in entry.items()}

@@ -47,6 +47,8 @@ from eco_host import make_private_dir
 
 T = TypeVar("T")
 
+MAX_SEGMENT = 32 * 2**20  # whatever `maxEntries` says: readers index one segment at a time
+
 _CLOSED = -1
 
 
@@ -60,7 +62,7 @@ class Writer:
         self._mutex = threading.Lock()
         self._lock = self._head = self._file = _CLOSED
         self._tip, self._first, self._size, self._inode = GENESIS, 0, 0, 0
-        self._path, self._last_head = "", b""
+        self._path, self._last_head, self._folder_stamp = "", b"", (0, 0)
         self._sign_at, self._unsigned = 0.0, False
         self._committed: Link | None = None  # stands in for a head that is deleted under us
         _WRITERS.add(self)
@@ -161,6 +163,7 @@ class Writer:
         if old != _CLOSED:
             os.close(old)
         self._path, self._first, self._inode = path, first, os.fstat(self._file).st_ino
+        self._folder_stamp = (0, 0)
 
     def _let_go(self) -> None:
         if self._lock != _CLOSED:
@@ -190,15 +193,23 @@ class Writer:
             if os.pread(self._file, HASH_SIZE, head.size - HASH_SIZE) != HASH % head.link.hash:
                 return False
             self._tip, self._size = head.link, head.size
+        return os.lseek(self._file, 0, os.SEEK_END) == self._size and self._is_last_segment()
+
+    def _is_last_segment(self) -> bool:
+        """Whether the open file still has its name, and no successor. Either would change the folder."""
         try:
-            found = os.stat(self._path)
+            folder = os.stat(self._segments)
+            if (stamp := (folder.st_ino, folder.st_ctime_ns)) == self._folder_stamp:
+                return True
+            now, successor = time.time(), self._segments + SEGMENT % (self._tip.entry_id + 1)
+            if os.stat(self._path).st_ino != self._inode or os.access(successor, os.F_OK):
+                return False
         except FileNotFoundError:
             return False
-        return (
-            found.st_size == self._size
-            and found.st_ino == self._inode
-            and not os.access(SEGMENT % (self._tip.entry_id + 1), os.F_OK, dir_fd=self._lock)
-        )
+        # A second change within the same tick of the file system's clock would leave the stamp as it is.
+        if now - folder.st_ctime > (0.02 if folder.st_ctime_ns % 10**9 else 2):
+            self._folder_stamp = stamp
+        return True
 
     def _resume(self, view: View) -> None:
         """Find the place to go on from: in a new log, after a crash, or after damage."""
@@ -258,7 +269,7 @@ class Writer:
         return record
 
     def _make_room(self) -> None:
-        if self._tip.entry_id - self._first + 1 >= self._max_entries:
+        if self._tip.entry_id - self._first + 1 >= self._max_entries or self._size >= MAX_SEGMENT:
             self._begin_after(self._tip)
         elif time.time() >= self._sign_at:
             self._sign()

@@ -37,6 +37,13 @@ def test_rotation_goes_on_with_the_chain(filled, segments, on_disk):
     assert [r["prev_hash"] for r in records] == ["0" * 64] + [r["current_hash"] for r in records[:-1]]
 
 
+def test_a_segment_of_large_records_ends_early(open_audit, segments):
+    audit = open_audit(maxEntries=10**9)
+    for _ in range(1100):
+        audit.append({"rows": ["0" * 4000] * 8})
+    assert [path.stat().st_size >> 20 for path in segments(audit)] == [32, 1]
+
+
 def test_threads_and_hosts_share_one_chain_while_it_is_read(open_audit, on_disk):
     audits = [open_audit(maxEntries=size) for size in (5, 50)]
 

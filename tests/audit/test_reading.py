@@ -92,7 +92,7 @@ def test_an_age_counts_back_from_now(history):
 @pytest.mark.parametrize(
     ("filters", "cause"),
     [
-        ({"from_": "01/02/2024"}, "'01/02/2024' is not a time"),
+        ({"from_": "01/02/2024"}, "from: '01/02/2024' is not a time"),
         ({"to": "2025"}, "not a time"),
         ({"from_": "1h", "to": "2h"}, "later than"),
         ({"decison": "deny"}, "did you mean 'decision'"),

@@ -105,6 +105,19 @@ def test_a_deleted_log_is_noticed_for_good(audit, open_audit, closed):
     assert "records 1 to 2 are missing" in open_audit().verify()["error"]
 
 
+@pytest.mark.parametrize("pause", [0, 0.05])
+def test_a_running_writer_follows_a_segment_that_an_editor_saved_again(
+    audit, segments, on_disk, tmp_path, pause
+):
+    audit.append({})
+    time.sleep(pause)
+    audit.append({})
+    shutil.copy(segments(audit)[0], tmp_path / "saved").replace(segments(audit)[0])
+    audit.append({})
+    assert len(on_disk(audit)) == 3
+    assert audit.verify()["ok"]
+
+
 def test_a_running_writer_notices_the_loss_of_log_and_key_together(audit, eco_home):
     audit.append({})
     shutil.rmtree(eco_home)
