@@ -160,7 +160,7 @@ def delete(id: str) -> None:
 @memory.command()
 def embed() -> None:
     """Make every missing vector now, so that no search waits for them."""
-    echo(f"{_service().embed():,} memories have a vector")
+    echo(f"{_service().embed():,} with a vector")
 
 
 @memory.command()
@@ -170,7 +170,7 @@ def export(output: str) -> None:
     if output == "-":
         _service().export(click.open_file("-", "w", "utf-8"))
     else:
-        echo(f"{_service().export_file(output):,} memories written to {output}")
+        echo(f"{_service().export_file(output):,} written to {output}")
 
 
 @memory.command("import")

@@ -11,7 +11,7 @@ PREFIX = "[SECURITY]"
 NEVER_PRUNED = frozenset({"security", "denied"})
 
 # On any line and behind any markup, since a reader cannot see where one memory ends and the next starts.
-_RECORD = re.compile(r"^[^\w\n]*+(?<=\[)security[^\S\n]*+\][\W_]{0,20}denied", re.MULTILINE)
+_RECORD = re.compile(r"^(?:[^\w\n]|_)*+(?<=\[)security[^\S\n]*+\][\W_]{0,20}denied", re.MULTILINE)
 
 
 def is_denial(node: Node) -> bool:
@@ -33,6 +33,6 @@ def refuse_change(node: Node) -> None:
 def refuse_forgery(content: str | None, tags: Iterable[str] | None) -> None:
     """Raise if text from a model or a note bears the marks of a denial."""
     if content and (content.lstrip().startswith(PREFIX) or _RECORD.search(normalize(content))):
-        raise NodeError(f"only the permission gate may start a line with {PREFIX}; use the tag 'security'")
+        raise NodeError(f"only the permission gate may start a line with {PREFIX}")
     if "denied" in map(fold_tag, tags or ()):
         raise NodeError("only the permission gate may use the tag 'denied'")

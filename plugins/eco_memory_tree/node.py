@@ -112,10 +112,11 @@ def valid_label(value: object, what: str) -> str:
     return value
 
 
-def valid_tags(tags: Iterable[object]) -> tuple[str, ...]:
+def valid_tags(tags: Iterable[object] | None) -> tuple[str, ...]:
     """Trimmed, in their order, with no blank or repeated one. A lone string is one tag."""
     given = (
-        tag.strip() if isinstance(tag, str) else tag for tag in ([tags] if isinstance(tags, str) else tags)
+        tag.strip() if isinstance(tag, str) else tag
+        for tag in ([tags] if isinstance(tags, str) else tags or ())
     )
     unique = tuple(dict.fromkeys(valid_label(tag, "a tag") for tag in given if tag != ""))
     if len(unique) > MAX_TAGS:

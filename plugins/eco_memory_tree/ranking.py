@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eco_memory_tree.store import IMPORTANCE_SHIFT, MAX_LENGTH, SEQ_SHIFT, Tables
+from eco_memory_tree.store import IMPORTANCE_SHIFT, MAX_LENGTH, SEQ_SHIFT, Tables, Totals
 from eco_memory_tree.terms import Query
 
 Integers = NDArray[np.int64]
+Floats = NDArray[np.floating]
 
 K1, B = 1.2, 0.5
 #: The most that a node's `score` adds to, or takes from, its relevance.
@@ -19,13 +20,14 @@ SCORE_LIFT = 0.2
 SIBLING_SHARE, NEIGHBOUR_SHARE, REACH = 0.5, 0.4, 2
 #: How many of the best matches, beyond the limit, pass relevance on.
 SEEDS = 20
+KEPT_POSTINGS = 2_000_000  # 32 MB
 
 
 class Scores(NamedTuple):
-    """Positive values for some nodes, by rising `seqs`."""
+    """Values for some nodes, by rising `seqs`."""
 
     seqs: Integers
-    values: NDArray[np.floating]
+    values: Floats
 
     def where(self, keep: NDArray[np.bool_]) -> "Scores":
         return Scores(self.seqs[keep], self.values[keep])
@@ -33,7 +35,7 @@ class Scores(NamedTuple):
     def within(self, scope: Integers | None) -> "Scores":
         return self if scope is None else self.where(np.isin(self.seqs, scope))
 
-    def of(self, seqs: Sequence[int] | Integers) -> NDArray[np.floating]:
+    def of(self, seqs: Sequence[int] | Integers) -> Floats:
         """The value of each node, or 0."""
         if not len(self.seqs):
             return np.zeros(len(seqs))
@@ -60,47 +62,63 @@ def scope(tables: Tables, tags: Sequence[str], under: str | None) -> Integers | 
     return np.intersect1d(_integers(lists[0]), _integers(lists[-1]), assume_unique=True)
 
 
-def bm25(tables: Tables, query: Query) -> Scores:
-    """Every node that matches, scored exactly."""
-    totals = tables.totals()
-    groups: list[tuple[Integers, int, float]] = []
-    matching = 0
-    for number, term in enumerate([*query.terms, *query.hints], 1):
-        postings = [(count, _integers(rowids)) for count, rowids in tables.postings(term)]
-        holders = sum(len(rowids) for _, rowids in postings)
-        rarity = math.log(1 + (totals.nodes - holders + 0.5) / (holders + 0.5))
-        groups += [(rowids, count, rarity) for count, rowids in postings]
-        if number <= len(query.terms):
-            matching += holders
-        elif not matching:
-            break
-    if not matching:
-        return NOTHING
+class Keywords:
+    """BM25. Common terms cost most and recur most, so weights are kept until the index changes."""
 
-    arrays, counts, rarities = zip(*groups, strict=True)
-    sizes = [len(array) for array in arrays]
-    rowids, count = np.concatenate(arrays), np.repeat(counts, sizes)
-    relative_length = (rowids & MAX_LENGTH) / max(totals.length / totals.nodes, 1)
-    parts = np.repeat(rarities, sizes) * (K1 + 1) * count / (count + K1 * (1 - B + B * relative_length))
+    def __init__(self) -> None:
+        self._totals: Totals | None = None
+        self._kept: dict[str, tuple[Integers, Floats]] = {}
+        self._room = 0
 
-    order = np.argsort(rowids, kind="stable")  # a merge of the sorted runs
-    rowids = rowids[order]
-    starts = np.flatnonzero(np.diff(rowids, prepend=0))
-    rowids = rowids[starts]
-    lift = 1 + SCORE_LIFT * ((rowids >> IMPORTANCE_SHIFT & 0xFF) - 128) / 127
-    scores = Scores(rowids >> SEQ_SHIFT, np.add.reduceat(parts[order], starts) * lift)
-    # The sort is stable, so a node's first posting is of a term, not a hint, if it has any.
-    return scores.where(order[starts] < matching) if query.hints else scores
+    def scores(self, tables: Tables, query: Query) -> Scores:
+        """Every node that matches, scored exactly. Only one transaction at a time may call this."""
+        totals = tables.totals()
+        if totals != self._totals or self._room < 0:
+            self._totals, self._kept, self._room = totals, {}, KEPT_POSTINGS
+        postings = [self._weights(tables, totals, term) for term in query.terms]
+        if not (matching := sum(len(rowids) for rowids, _ in postings)):
+            return NOTHING
+        postings += [self._weights(tables, totals, hint) for hint in query.hints]
+        rowids, weights = map(np.concatenate, zip(*postings, strict=True))
+        order = np.argsort(rowids, kind="stable")  # a merge of the sorted runs
+        rowids = rowids[order]
+        starts = np.flatnonzero(np.concatenate(([True], rowids[1:] != rowids[:-1])))
+        scores = Scores(rowids[starts] >> SEQ_SHIFT, np.add.reduceat(weights[order], starts))
+        # The sort is stable, so a node's first posting is of a term, not a hint, if it has any.
+        return scores.where(order[starts] < matching) if query.hints else scores
+
+    def _weights(self, tables: Tables, totals: Totals, term: str) -> tuple[Integers, Floats]:
+        if term in self._kept:
+            return self._kept[term]
+        if not (groups := tables.postings(term)):
+            return NOTHING
+        arrays = [_integers(rowids) for _, rowids in groups]
+        rowids = np.concatenate(arrays)
+        count = np.repeat([count for count, _ in groups], [len(array) for array in arrays])
+        rarity = math.log(1 + (totals.nodes - len(rowids) + 0.5) / (len(rowids) + 0.5))
+        damping = K1 * (1 - B) + (rowids & MAX_LENGTH) * (K1 * B / max(totals.length / totals.nodes, 1))
+        lift = 1 + ((rowids >> IMPORTANCE_SHIFT & 0xFF) - 128) * (SCORE_LIFT / 127)
+        self._kept[term] = rowids, rarity * (K1 + 1) * count / (count + damping) * lift
+        self._room -= len(rowids) + 32
+        return self._kept[term]
 
 
-def fuse(keywords: Scores, similar: Scores, weight: float) -> Scores:
-    """A weighted sum, after scaling the best of each side to 1."""
-    size = max((int(side.seqs[-1]) + 1 for side in (keywords, similar) if len(side.seqs)), default=0)
-    total = np.zeros(size)
-    for side, share in ((keywords, 1 - weight), (similar, weight)):
-        if len(side.seqs):
-            total[side.seqs] += side.values * (share / side.values.max())
-    seqs = np.flatnonzero(total)
+def fuse(keywords: Scores, cosines: Scores, weight: float, floor: float) -> Scores:
+    """A weighted sum for the nodes that match by a keyword, or by a cosine above `floor`.
+
+    Cosines are measured from their mean but not stretched to their best, so a model that finds all texts
+    alike, as an English one does with Chinese, has little say.
+    """
+    total = np.zeros(
+        max((int(side.seqs[-1]) + 1 for side in (keywords, cosines) if len(side.seqs)), default=0)
+    )
+    if len(cosines.seqs):
+        mean = min(float(cosines.values.mean()), 0.99)
+        lead = np.maximum((cosines.values - mean) / (1 - mean), cosines.values / 100)
+        total[cosines.seqs] = weight * lead * (cosines.values > floor)
+    if len(keywords.seqs):
+        total[keywords.seqs] += keywords.values * ((1 - weight) / keywords.values.max())
+    seqs = np.flatnonzero(total > 0)
     return Scores(seqs, total[seqs])
 
 

@@ -26,6 +26,7 @@ class Searcher:
     def __init__(self, ctx: Context, settings: MemorySettings, store: Store) -> None:
         self._ctx, self._settings, self._store = ctx, settings, store
         self._lock = threading.Lock()
+        self._keywords = ranking.Keywords()
         self.use(None, None)
 
     def use(self, function: Callable[[list[str]], Any] | None, model: str | None) -> None:
@@ -53,11 +54,11 @@ class Searcher:
             scope = ranking.scope(tables, tags, under)
             own = NOTHING
             if cosines is None or weight < 1:
-                own = ranking.bm25(tables, parse_query(query)).within(scope)
-            if cosines is not None:
-                floor = self._settings.min_similarity
-                near = cosines.where(cosines.values > floor).within(scope)
-                own = near if by_vector else ranking.fuse(own, Scores(near.seqs, near.values - floor), weight)
+                own = self._keywords.scores(tables, parse_query(query)).within(scope)
+            if cosines is not None and not by_vector:
+                own = ranking.fuse(own, cosines, weight, self._settings.min_similarity).within(scope)
+            elif cosines is not None:
+                own = cosines.where(cosines.values > self._settings.min_similarity).within(scope)
             best = (own if by_vector else ranking.with_context(tables, own, limit, scope)).best(limit)
             seqs = list(best)
             nodes = tables.by_seq(seqs)

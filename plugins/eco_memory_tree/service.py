@@ -1,5 +1,6 @@
 """The service `ecoMemory`."""
 
+import inspect
 import os
 import threading
 from collections.abc import Callable, Iterable
@@ -139,6 +140,8 @@ class Memory:
         Stored vectors are used again under the same `model`. Without a name, one text is embedded anew to
         see whether the function is still the same.
         """
+        if inspect.iscoroutinefunction(function):
+            raise EcoError("the embedding function must not be async: a search is a plain call")
         self._searcher.use(function, model)
 
     def embed(self) -> int:
@@ -168,7 +171,7 @@ class Memory:
         """
         floor = valid_number(min_score or 0, "min_score") or None
         if (days := valid_number(max_age_days or 0, "max_age_days")) < 0:
-            raise NodeError(f"max_age_days cannot be negative, as {days} is")
+            raise NodeError(f"max_age_days must be 0 or more, not {days}")
         self._start()
         with self._store.reading() if dry_run else self._store.writing() as tables:
             due = list(tables.below(floor, now() - float(days) * DAY if days else None))
@@ -214,7 +217,7 @@ class Memory:
             raise EcoError(f"direction is 'to', 'from' or 'both', not {direction!r}")
         if not self._settings.obsidian_vault:
             raise EcoError("there is no vault to sync with; set obsidianVault")
-        report = sync(self._store, self._settings.obsidian_vault, direction)
+        report = sync(self._store, self._settings.obsidian_vault, direction, self._ctx.owned)
         if direction != "to":
             self._sync_due = False
         return report
@@ -249,7 +252,7 @@ class Memory:
         if not isinstance(query, str):
             raise EcoError(f"a query must be text, not {type(query).__name__}")
         if not isinstance(limit, int) or limit < 0:
-            raise EcoError(f"limit must be a whole number, and not negative, as {limit!r} is")
+            raise EcoError(f"limit must be a whole number from 0 up, not {limit!r}")
         self._start()
         if under:
             with self._store.reading() as tables:

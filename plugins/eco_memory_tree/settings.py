@@ -44,6 +44,7 @@ class MemorySettings(Settings):
     @classmethod
     def _is_token(cls, value: object) -> str:
         # Checked here, because the errors of pydantic and of httpx would both quote the key.
+        value = value.get_secret_value() if isinstance(value, SecretStr) else value
         key = str(value).strip() if isinstance(value, str | int) else "\n"
         if not (key.isascii() and key.isprintable()):
             raise ValueError("expected one line of ASCII text")

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -22,7 +21,9 @@ _IGNORED = re.compile(
     "[\u00ad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f"  # soft hyphen, accents and vowel points
     "\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"  # invisible characters
 )
-_CONTRACTION = re.compile(r"(?<=[a-z])['’](?:s|d|m|ll|re|ve)\b|\b[a-z]{2,6}n['’]t\b")
+_STROKES = str.maketrans("đıłø", "dilo")  # accents that Unicode does not take apart
+_CLITIC = re.compile(r"(?<=[a-z])['’](?:s|d|m|ll|re|ve)\b")
+_NEGATION = re.compile(r"\b[a-z]{2,6}n['’]t\b")
 _PARTICLES = re.compile("[的了吗呢吧啊和与是在]|[은는이가을를]$")
 
 
@@ -37,7 +38,8 @@ def normalize(text: str) -> str:
     """Without letter case, accents, width variants or invisible characters."""
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", _IGNORED.sub("", unicodedata.normalize("NFKD", text).casefold()))
+    apart = unicodedata.normalize("NFKD", text).casefold().translate(_STROKES)
+    return unicodedata.normalize("NFC", _IGNORED.sub("", apart))
 
 
 def fold_tag(tag: str) -> str:
@@ -79,9 +81,9 @@ def parse_query(text: str) -> Query:
     return Query(list(unique), [hint for hint in dict.fromkeys(hints) if hint not in unique])
 
 
-def _pieces(text: str) -> Iterator[tuple[str, str]]:
+def _pieces(text: str) -> list[tuple[str, str]]:
     """Pairs in which one is empty: a run of an unspaced script, or a word."""
-    return iter(_piece_pattern().findall(_CONTRACTION.sub("", normalize(text))))
+    return _piece_pattern().findall(_NEGATION.sub("not", _CLITIC.sub("", normalize(text))))
 
 
 @cache
@@ -103,6 +105,6 @@ def _stem(word: str) -> str:
 def _stem_short(word: str) -> str:
     import Stemmer  # type: ignore[import-not-found]
 
-    # A stemmer must not be shared between threads, and a new one costs under a microsecond or two.
+    # A stemmer must not be shared between threads, and a new one is cheap.
     stemmer = Stemmer.Stemmer("russian" if "а" <= word[0] <= "я" else "english", 0)
     return str(stemmer.stemWord(BASE_FORMS.get(word, word)))

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from eco_host import EcoError, make_private_dir
+from eco_host import EcoError, describe, make_private_dir
 from eco_memory_tree.node import now
 from eco_memory_tree.store.schema import APPLICATION_ID, SCHEMA, VERSION
 from eco_memory_tree.store.tables import Tables
@@ -60,8 +60,11 @@ class Store:
         """One transaction, which is on the disk when the block ends, or undone if it raises."""
         with self._write_lock, self._explained():
             if self._writer is None:
-                if not self._exists():
-                    self._create()
+                try:
+                    if not self._exists():
+                        self._create()
+                except OSError as error:
+                    raise StoreError(f"{self.path}: cannot create the store: {describe(error)}") from None
                 self._writer = self._connect("FULL")
             with self._writer:
                 self._writer.execute("BEGIN IMMEDIATE")
@@ -75,7 +78,7 @@ class Store:
         What cannot be saved now is saved with the next search or write, or on closing.
         """
         self._accessed.update(dict.fromkeys(seqs, now()))
-        with self._read_lock, suppress(sqlite3.OperationalError):
+        with self._read_lock, suppress(sqlite3.Error):
             if self._accessed and self._reader and not self._refusal:
                 self._reader.execute("PRAGMA busy_timeout = 0")
                 try:

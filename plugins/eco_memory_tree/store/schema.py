@@ -24,8 +24,11 @@ CREATE TABLE nodes (
 CREATE INDEX children ON nodes (parent_id) WHERE parent_id IS NOT NULL;
 CREATE UNIQUE INDEX keys ON nodes (source, key) WHERE key IS NOT NULL;
 
-CREATE TABLE totals (nodes INTEGER NOT NULL, length INTEGER NOT NULL, last_seq INTEGER NOT NULL);
-INSERT INTO totals VALUES (0, 0, 0);
+CREATE TABLE totals (
+    nodes INTEGER NOT NULL, length INTEGER NOT NULL, last_seq INTEGER NOT NULL,
+    indexings INTEGER NOT NULL  -- with `nodes`, this tells whether `words` has changed
+);
+INSERT INTO totals VALUES (0, 0, 0, 0);
 
 CREATE VIRTUAL TABLE words USING fts5 (
     tokens, tokenize = "ascii tokenchars '+#~'", detail = none, columnsize = 0
@@ -40,7 +43,7 @@ CREATE TABLE changes (number INTEGER PRIMARY KEY AUTOINCREMENT, seq INTEGER NOT 
 
 CREATE TABLE removed (id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE synced (
-    vault TEXT NOT NULL, id TEXT NOT NULL, path TEXT NOT NULL, revision TEXT,
+    vault TEXT NOT NULL, id TEXT NOT NULL, path TEXT NOT NULL, revision INTEGER NOT NULL,
     digest TEXT NOT NULL, score NUMERIC NOT NULL, tags TEXT NOT NULL, parent_id TEXT,
     PRIMARY KEY (vault, id)
 ) WITHOUT ROWID;

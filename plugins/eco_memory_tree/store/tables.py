@@ -20,13 +20,14 @@ class Totals(NamedTuple):
     nodes: int
     length: int
     last_seq: int
+    indexings: int
 
 
 class Synced(NamedTuple):
     """What a note held at the last sync. `digest` stands for its body."""
 
     path: str
-    revision: str | None
+    revision: int
     digest: str
     score: float
     tags: tuple[str, ...]
@@ -50,6 +51,9 @@ class Tables:
     def by_seq(self, seqs: Sequence[int]) -> dict[int, Node]:
         rows = self._run(f"SELECT seq, {_COLUMNS} FROM nodes WHERE seq {_AMONG}", [json.dumps(seqs)])
         return {seq: _node(*row) for seq, *row in rows}
+
+    def ids(self) -> set[str]:
+        return {id for (id,) in self._run("SELECT id FROM nodes")}
 
     def has(self, id: str) -> bool:
         return bool(self._run("SELECT 1 FROM nodes WHERE id = ?", [id]).fetchall())
@@ -101,7 +105,7 @@ class Tables:
         self._run_many(sql, [(moment, seq) for seq, moment in times])
 
     def totals(self) -> Totals:
-        return Totals(*self._run("SELECT nodes, length, last_seq FROM totals").fetchone())
+        return Totals(*self._run("SELECT * FROM totals").fetchone())
 
     def summary(self) -> dict[str, Any]:
         nodes, roots, score = self._run(
@@ -152,10 +156,9 @@ class Tables:
         rowid = seq << SEQ_SHIFT | importance(node.score) << IMPORTANCE_SHIFT | length
         text = " ".join([*tokens, *map(_tag_token, node.tags)])
         self._run("INSERT INTO words (rowid, tokens) VALUES (?, ?)", [rowid, text])
-        self._run(
-            "UPDATE totals SET nodes = nodes + 1, length = length + ?, last_seq = max(last_seq, ?)",
-            [length, seq],
-        )
+        sql = """UPDATE totals SET nodes = nodes + 1, length = length + ?, last_seq = max(last_seq, ?),
+                 indexings = indexings + 1"""
+        self._run(sql, [length, seq])
 
     def _unindex(self, seq: int) -> None:
         sql = "SELECT rowid FROM words WHERE rowid >= ? AND rowid < ?"

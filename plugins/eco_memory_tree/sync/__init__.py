@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,8 @@ from eco_memory_tree.sync.push import push
 from eco_memory_tree.sync.vault import Vault
 
 
-def sync(store: Store, folder: Path, direction: str) -> dict[str, Any]:
-    """The store is locked only to change it, never while files are read or written."""
+def sync(store: Store, folder: Path, direction: str, owned: Iterable[Path]) -> dict[str, Any]:
+    """The store is locked only to change it, never for file work. `owned` paths are not notes."""
     folder = Path(os.path.realpath(folder))
     try:
         with store.writing():  # a bad store is reported before the vault is touched
@@ -22,15 +23,14 @@ def sync(store: Store, folder: Path, direction: str) -> dict[str, Any]:
                 folder.mkdir(parents=True, exist_ok=True)
         with open(os.open(store.sync_lock, os.O_CREAT | os.O_RDWR, 0o600)) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            return _sync(store, Vault(folder), str(folder), direction)
+            return _sync(store, Vault(folder, owned), str(folder), direction)
     except OSError as error:
         raise EcoError(f"cannot sync: {describe(error)}") from None
 
 
 def _sync(store: Store, vault: Vault, name: str, direction: str) -> dict[str, Any]:
     with store.reading() as tables:
-        synced, removed = tables.synced(name), tables.removed()
-    pairing = Pairing(vault, synced, removed)
+        pairing = Pairing(vault, tables.synced(name), tables.ids(), tables.removed())
     if direction != "to":
         with store.writing() as tables:
             pull(tables, pairing)

@@ -24,14 +24,17 @@ _FIRST_LINE = re.compile(r"^[ \t]*\S", re.MULTILINE)
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """`link` is the target of `parent: "[[...]]"`. `parent_id` is dsh's key, and None when it is absent."""
+    """`link` is the target of `parent: "[[...]]"`. `parent_id` is dsh's key, and None when it is absent.
+
+    `revision` rises each time a sync writes the note, and is 0 until one has.
+    """
 
     text: str
     front: str | None
     data: Mapping[str, Any]
     body: str
     id: str | None = None
-    revision: str | None = None
+    revision: int = 0
     score: float = 1
     tags: tuple[str, ...] = ()
     link: str | None = None
@@ -141,7 +144,7 @@ def _link(value: object) -> str | None:
 
 _READERS: dict[str, tuple[str, Any]] = {
     "id": ("id", _id),
-    REVISION: ("revision", str),
+    REVISION: ("revision", lambda value: value if type(value) is int and 0 < value < 2**53 else 0),
     "score": ("score", _score),
     "tags": ("tags", _tags),
     "parent": ("link", _link),

@@ -4,10 +4,13 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
-from eco_memory_tree.node import Node, new_id
+from eco_memory_tree.denials import refuse_forgery
+from eco_memory_tree.node import Node, NodeError, new_id
 from eco_memory_tree.store import Synced
 from eco_memory_tree.sync.notes import Note, digest, tidy_body, tidy_tags
 from eco_memory_tree.sync.vault import Links, Vault
+
+FROM_DSH = " (for a record of dsh's gate, import its memory_tree.json first)"
 
 
 class Fields(NamedTuple):
@@ -36,7 +39,7 @@ class Report:
 class Pairing:
     """The state of one sync. `paths` gives each note's path by id; a new note gets a new id."""
 
-    def __init__(self, vault: Vault, synced: dict[str, Synced], removed: set[str]) -> None:
+    def __init__(self, vault: Vault, synced: dict[str, Synced], stored: set[str], removed: set[str]) -> None:
         self.vault, self.synced, self.removed = vault, synced, removed
         self.report = Report(skipped=[{"path": path, "reason": why} for path, why in vault.bad.items()])
         #: The ids whose notes are to be left exactly as they are.
@@ -50,15 +53,18 @@ class Pairing:
         for id, path in self.paths.items():
             if id in synced:
                 synced[id] = synced[id]._replace(path=path)
+        for id in [id for id in self.paths if id not in stored and id not in removed]:
+            self._admit(id)
+        self._known = stored | removed | self.paths.keys()
         self.links = Links(self.paths)
 
     def note(self, id: str) -> Note | None:
         return self.vault.notes.get(self.paths.get(id, ""))
 
     def base(self, id: str, note: Note) -> Fields | None:
-        """What the note held at the last sync, unless it is an older or a foreign copy of that note."""
+        """What the note held at the last sync, unless it is an older copy, as from a backup."""
         state = self.synced.get(id)
-        if state is None or note.revision not in (None, state.revision):
+        if state is None or 0 < note.revision < state.revision:
             return None
         return Fields(state.digest, state.score, state.tags, state.parent_id)
 
@@ -68,9 +74,9 @@ class Pairing:
         parent = state.parent_id if state else None
         if state and state.revision and note.front is None:  # an editor or a paste dropped the front matter
             return Fields(digest(note.body), state.score, state.tags, parent)
-        if note.parent_id is not None:
-            parent = note.parent_id or None
-        elif note.link:
+        if note.parent_id:
+            parent = note.parent_id if note.parent_id in self._known else parent
+        elif note.link and note.parent_id is None:
             parent = self.target(self.links, id, note) or self.target(self._old_links, id, note) or parent
         else:
             parent = None
@@ -84,7 +90,7 @@ class Pairing:
         """Whether the note's link leads only to a name that its parent no longer has."""
         return not self.target(self.links, id, note) and bool(self.target(self._old_links, id, note))
 
-    def record(self, id: str, revision: str | None, fields: Fields) -> None:
+    def record(self, id: str, revision: int, fields: Fields) -> None:
         self.synced[id] = Synced(self.paths[id], revision, *fields)
 
     def skip(self, id: str, cause: str) -> None:
@@ -94,6 +100,18 @@ class Pairing:
     def conflict(self, id: str, cause: str, **more: str) -> None:
         path = self.paths[id]
         self.conflicts[id] = {"path": path, "reason": f"{path}: {cause}", "id": id, **more}
+
+    def _admit(self, id: str) -> None:
+        """Leave out a note that cannot become a node, so that no link leads to it."""
+        note = self.note(id)
+        try:
+            if note and note.body:
+                return refuse_forgery(note.body, note.tags)
+        except NodeError as error:
+            from_dsh = note and "updated_at" in note.data
+            self.skip(id, f"{error}{FROM_DSH if from_dsh else ''}")
+        del self.paths[id]
+        return None
 
     def _pair(self) -> None:
         """By id at the known path, by id elsewhere, by path, and last by an unchanged body."""

@@ -1,6 +1,5 @@
 """From the vault to the store."""
 
-from collections.abc import Container
 from dataclasses import replace
 
 from eco_memory_tree.denials import is_denial, refuse_forgery
@@ -19,7 +18,7 @@ def pull(tables: Tables, pairing: Pairing) -> None:
     for id in pairing.paths:
         if id not in pairing.removed and (note := pairing.note(id)):
             try:
-                nodes = _merge(pairing, note, old[id], old) if id in old else _create(pairing, id, note)
+                nodes = _merge(pairing, note, old[id]) if id in old else _create(pairing, id, note)
                 merged.update((node.id, node) for node in nodes)
             except NodeError as error:
                 pairing.skip(id, str(error))
@@ -37,20 +36,17 @@ def pull(tables: Tables, pairing: Pairing) -> None:
 
 
 def _create(pairing: Pairing, id: str, note: Note) -> list[Node]:
-    if not note.body:
-        return []
-    refuse_forgery(note.body, note.tags)
     theirs = pairing.fields(id, note)
     pairing.record(id, note.revision, theirs)
     node = new_node(note.body, note.score, note.tags, source="obsidian")
     return [replace(node, id=id, parent_id=theirs.parent_id)]
 
 
-def _merge(pairing: Pairing, note: Note, node: Node, nodes: Container[str]) -> list[Node]:
+def _merge(pairing: Pairing, note: Note, node: Node) -> list[Node]:
     """The node with the note's changes and, if they clash with the store's, a copy of it as it was."""
     theirs, ours, base = pairing.fields(node.id, note), Fields.of(node), pairing.base(node.id, note)
     before = base._asdict() if base else {}
-    if not base and theirs.parent_id not in nodes and theirs.parent_id not in pairing.paths:
+    if not base and (theirs.parent_id is None or theirs.parent_id in pairing.removed):
         before["parent_id"] = theirs.parent_id  # with no history, a lost parent says nothing against ours
     edits = {
         name: value

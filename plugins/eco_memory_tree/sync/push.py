@@ -5,7 +5,7 @@ from typing import Any
 from eco_host import EcoError
 from eco_memory_tree.denials import is_denial
 from eco_memory_tree.node import Node
-from eco_memory_tree.sync.notes import BLANK, REVISION, Note, digest, tidy_body
+from eco_memory_tree.sync.notes import BLANK, REVISION, Note, tidy_body
 from eco_memory_tree.sync.pairing import Fields, Pairing
 from eco_memory_tree.sync.vault import Links
 
@@ -61,10 +61,14 @@ def _changes(pairing: Pairing, links: Links, node: Node, note: Note, theirs: Fie
         changes["score"] = ours.score
     if theirs is None or note.tags != ours.tags:
         changes["tags"] = ours.tags
+    unlinked = not (note.link or note.parent_id)
     if (
         theirs is None
         or theirs.parent_id != ours.parent_id
-        or (ours.parent_id and (note.parent_id or not note.link or pairing.is_stale(node.id, note)))
+        or (
+            ours.parent_id
+            and (note.parent_id == ours.parent_id or unlinked or pairing.is_stale(node.id, note))
+        )
     ):
         changes["parent"] = ours.parent_id and links.to(ours.parent_id)
     return changes
@@ -72,8 +76,8 @@ def _changes(pairing: Pairing, links: Links, node: Node, note: Note, theirs: Fie
 
 def _write(pairing: Pairing, node: Node, note: Note, changes: dict[str, Any]) -> None:
     ours, path = Fields.of(node), pairing.paths[node.id]
-    # The letter keeps YAML from reading the revision as a number.
-    revision = "r" + digest(repr(ours))[:8]
+    state = pairing.synced.get(node.id)
+    revision = max(note.revision, state.revision if state else 0) + 1
     if "parent" in changes:
         changes["parent_id"] = None
     pairing.vault.write(path, note.edited({**changes, REVISION: revision}, tidy_body(node.content)))

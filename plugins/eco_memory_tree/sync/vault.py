@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from eco_host import ConfigError, EcoError
@@ -22,8 +22,12 @@ _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 class Vault:
     """Paths are relative to the folder. `bad` gives the cause for each one that could not be read."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, owned: Iterable[Path]) -> None:
         self._folder = folder
+        # Otherwise a model could rewrite a PERMISSION.md in the vault by updating its memory.
+        real = (Path(os.path.realpath(path)) for path in owned)
+        self._owned = {_key(str(path.relative_to(folder))) for path in real if folder in path.parents}
+        self._names = set(self._owned)
         self.notes: dict[str, Note] = {}
         self.bad: dict[str, str] = {}
         for path in sorted(self._walk()):
@@ -33,7 +37,6 @@ class Vault:
                 self.bad[path] = str(error)
             except OSError as error:
                 self.bad[path] = f"{path}: {error.strerror}"
-        self._names = {_name(path) for path in (*self.notes, *self.bad)}
         self._numbers: Counter[str] = Counter()
 
     def hides(self, path: str) -> bool:
@@ -106,6 +109,10 @@ class Vault:
                 is_note = path.lower().endswith(".md")
                 if entry.name.startswith(".") or not (is_note or os.path.isdir(entry)):
                     continue
+                if _key(path) in self._owned:
+                    continue
+                if is_note:
+                    self._names.add(_name(path))
                 if (shown := os.fsencode(path).decode(errors="replace")) != path:
                     self.bad[shown] = f"{shown}: the name is not UTF-8"
                 elif entry.is_dir(follow_symlinks=False):
