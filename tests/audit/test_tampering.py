@@ -200,6 +200,7 @@ def test_a_file_of_checkpoints_is_read_however_it_was_saved(filled, tmp_path):
     for text, cause in [
         ("", "holds no checkpoint"),
         (f"{json.dumps(first)}\nhello", "kept.txt:2: expected"),
+        (json.dumps(first | {"v": 2}), "not a checkpoint"),
         (json.dumps(first | {"entry_id": 9}), "kept.txt:1: .* changed after signing"),
     ]:
         kept.write_text(text)
@@ -275,6 +276,22 @@ def test_a_trim_needs_the_owners_signature(filled, elsewhere):
     elsewhere.close()
     problems = elsewhere.verify(public_keys=[filled.public_key()])["problems"]
     assert "the trim before this line: signed by the unknown key" in problems[0]
+
+
+def test_a_trim_of_another_log_with_the_same_key_excuses_nothing(filled, tmp_path, segments):
+    other = filled.at(tmp_path / "other")
+    for _ in range(10):
+        other.append({})
+    other.trim(time.time() + 10)
+    filled._writer.append("audit_trim", {"through": other.query(limit=1)[0]["through"]})
+    for path in segments(filled)[:2]:
+        path.unlink()
+    assert "records 1 to 8 are missing" in filled.verify()["error"]
+
+
+def test_an_emptied_segment_is_named(filled, segments):
+    segments(filled)[1].write_bytes(b"")
+    assert filled.verify()["problems"] == [f"{segments(filled)[1]}:1: the segment is empty"]
 
 
 def test_a_checkpoint_of_a_trimmed_record_does_not_pass_for_proof(audit, tmp_path):
