@@ -21,6 +21,7 @@ _IGNORED = re.compile(
     "[\u00ad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f"  # soft hyphen, accents and vowel points
     "\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"  # invisible characters
 )
+_CHUNK = re.compile(r".{1,400}\S{0,400}", re.DOTALL)
 _STROKES = str.maketrans("đıłø", "dilo")  # accents that Unicode does not take apart
 _CLITIC = re.compile(r"(?<=[a-z])['’](?:s|d|m|ll|re|ve)\b")
 _NEGATION = re.compile(r"\b[a-z]{2,6}n['’]t\b")
@@ -38,8 +39,11 @@ def normalize(text: str) -> str:
     """Without letter case, accents, width variants or invisible characters."""
     if text.isascii():
         return text.lower()
-    apart = unicodedata.normalize("NFKD", text).casefold().translate(_STROKES)
-    return unicodedata.normalize("NFC", _IGNORED.sub("", apart))
+    # In pieces, because `unicodedata` takes quadratic time over a run of combining marks.
+    apart = (unicodedata.normalize("NFKD", piece).casefold() for piece in _CHUNK.findall(text))
+    return "".join(unicodedata.normalize("NFC", _IGNORED.sub("", piece)) for piece in apart).translate(
+        _STROKES
+    )
 
 
 def fold_tag(tag: str) -> str:

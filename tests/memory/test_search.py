@@ -56,6 +56,11 @@ def test_any_text_is_a_valid_query_and_content(memory, before, after):
     memory.remove(node.id)
 
 
+def test_a_mebibyte_of_accents_on_one_letter_is_indexed(memory):
+    node = memory.add("needle" + "\u0301\u0316" * 250_000)
+    assert memory.search("needle")[0].node == node
+
+
 def test_relevance_is_bm25(memory):
     for content in ("apple apple pear", "apple fig plum kiwi lime", "fig"):
         memory.add(content, 0)

@@ -77,7 +77,7 @@ def test_names_are_readable_unique_and_inside_the_vault(memory, vault, sync):
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
 @given(
-    st.lists(st.text() | st.sampled_from(["---\n", "a: b\n", "\r\n", "\ufeff"]), max_size=5),
+    st.lists(st.text() | st.sampled_from(["---\n", "a: b\n", "\r\n", "\ufeff", "\xa0"]), max_size=5),
     st.floats(-1e30, 1e30),
     st.lists(
         st.text(st.characters(exclude_categories=["Cc", "Cs"])) | st.sampled_from(['a", "b', "no", "#1"]),
@@ -94,6 +94,9 @@ def test_any_node_gives_valid_yaml_and_survives_syncing(make_host, tmp_path, eve
         assert (memory.get(node.id), report["skipped"]) == (node, [])
     written = front(folder / "v" / report["exported"][0])
     assert (written["id"], written["score"]) == (node.id, node.score)
+    assert (folder / "v" / report["exported"][0]).read_text().split("\n---\n", 1)[
+        1
+    ].split() == node.content.split()
 
 
 def test_edits_on_either_side_arrive(memory, vault, family, sync):
@@ -216,6 +219,7 @@ def test_front_matter_in_flow_style_keeps_its_values(vault, sync):
         ("---\ntags:\n  - '#a'\n  - 2024\n  -\n---\nx", "x", ("a", "2024")),
         ("---\ntags: weekly plan, 温室，b\n---\nx", "x", ("weekly plan", "温室", "b")),
         ('---\nTAGS: "#a #b"\nscore:\n--- \nx', "x", ("a", "b")),
+        ("\u3000\n\u3000\u3000第一段\n第二段", "\u3000\u3000第一段\n第二段", ()),
         ("---\n---\n    code", "    code", ()),
         ("---\nA rule above and below\n---\nx", "---\nA rule above and below\n---\nx", ()),
         (

@@ -19,7 +19,6 @@ _DSH = re.compile(
     r'id: "(.*)"\nscore: (\S+)\ntags: \[(?:"(.*)")?\]\nparent_id: "(.*)"\nupdated_at: (\d{1,16})\n'
 )
 _KEY_LINE = re.compile(r"""["']?(\w+)["']?[ \t]*:""")
-_FIRST_LINE = re.compile(r"^[ \t]*\S", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,8 +81,7 @@ def parse(text: str, source: str) -> Note:
 def tidy_body(text: str) -> str:
     """Without what editors change at will: line ends, and blank lines at either end."""
     text = _unix(text).rstrip()
-    start = _FIRST_LINE.search(text)
-    return text[start.start() :] if start else text
+    return text[text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1 :]
 
 
 def tidy_tags(tags: Iterable[str]) -> tuple[str, ...]:

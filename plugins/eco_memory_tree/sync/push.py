@@ -29,6 +29,8 @@ def push(nodes: dict[str, Node], pairing: Pairing) -> None:
                 pairing.report.trashed.append(path)
         except OSError as error:
             pairing.skip(id, str(error.strerror))
+        except UnicodeEncodeError:
+            pairing.skip(id, "this system's locale cannot spell the name; use a UTF-8 locale")
         except EcoError as error:
             pairing.skip(id, str(error).removeprefix(f"{path}: "))
 
