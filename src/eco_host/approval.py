@@ -25,6 +25,7 @@ class ApprovalRequest:
         lines += [
             f"  {key} = {json.dumps(value, ensure_ascii=False)}" for key, value in self.call.args.items()
         ]
+        lines += [f"In: {self.call.cwd}"] if self.call.cwd else []
         asked = [f"{part.text}: {part.reason}" for part in self.decision.parts if part.kind == "ask"]
         lines += [f"Why: {reason}" for reason in (asked if len(asked) > 1 else [self.decision.reason])]
         return "\n".join(map(printable, lines))

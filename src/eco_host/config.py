@@ -1,7 +1,8 @@
 """Where settings come from: code, then the environment, then a file, then the defaults."""
 
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -47,20 +48,24 @@ class Config:
     def __init__(self, source: ConfigSource, home: Path, cwd: Path, plugins: Collection[str]) -> None:
         self.cwd = cwd
         self._environ = dict(os.environ)
-        self._known = plugins
-        self.in_code: dict[str, Any] = dict(source) if isinstance(source, Mapping) else {}
+        self._known = set(plugins)
+        self._in_code: dict[str, Any] = dict(source) if isinstance(source, Mapping) else {}
         self._document = Document({}, "config")
         self.file: Path | None = None
         self._required = False
         if not isinstance(source, Mapping):
+            if source == "":  # most likely an unset shell variable, which must not choose another policy
+                raise ConfigError("the config file's name is empty")
             named = source or os.environ.get("ECO_CONFIG")
             self.file = cwd / os.path.expanduser(named or home / "eco.yaml")
             self._required = bool(named)
-        self._check(Document(self.in_code, "config"))
+        self._check(Document(self._in_code, "config"))
         self.read()
 
     def read(self) -> None:
         """Read the file, if there is one. When it cannot be parsed, the last reading stays."""
+        if self.file and self._document.data and self.file.is_fifo():  # `<(...)` can be read only once
+            return
         if self.file and (self._required or os.path.lexists(self.file)):
             text = read_text(self.file)
             if self._document.data and not text:  # what a reader sees while an editor saves
@@ -68,6 +73,20 @@ class Config:
             document = Document.parse(text, str(self.file))
             self._check(document)
             self._document, self._required = document, True
+
+    @contextmanager
+    def adding(self, plugin: str, settings: Mapping[str, Any] | None) -> Iterator[None]:
+        """Take the settings of a plugin that the block loads. If it fails, nothing has changed."""
+        before = self._known, self._in_code
+        try:
+            self._known = self._known | {plugin}
+            if settings is not None:
+                self._check(Document({plugin: settings}, "config"))
+                self._in_code = self._in_code | {plugin: settings}
+            yield
+        except BaseException:
+            self._known, self._in_code = before
+            raise
 
     def _check(self, document: Document) -> None:
         if not isinstance(document.data, Mapping | None):
@@ -91,9 +110,11 @@ class Config:
         ]
         for variable, text in self._environ.items():
             if prefix and variable.upper().startswith(prefix) and text:
+                if fold(variable[len(prefix) :]) == "enabled":
+                    raise ConfigError(f"{variable}: a plugin is switched on and off in the config only")
                 value = Document.parse(text, variable).data if text[0] in "[{" else text
                 layers.append(_Layer({variable[len(prefix) :]: value}, _always(variable), self.cwd))
-        return [*layers, _Layer(self.in_code.get(plugin) or {}, _always("config"), self.cwd)]
+        return [*layers, _Layer(self._in_code.get(plugin) or {}, _always("config"), self.cwd)]
 
     def enabled(self, plugin: str) -> bool:
         """False when the plugin's section says `enabled: false`."""

@@ -1,16 +1,20 @@
 """What a plugin sees of its host: services, tools, settings and files."""
 
+import logging
 import os
 import threading
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from eco_host.calls import Call
 from eco_host.config import Config, S
 from eco_host.errors import PluginError, describe
 from eco_host.log import get_logger
+from eco_host.redaction import mask_echoes
 from eco_host.tools import Tool
 
 if TYPE_CHECKING:
@@ -81,7 +85,7 @@ class Context:
 
     def own(self, path: str | os.PathLike[str]) -> Undo:
         """Claim a file or folder, existing or not, so that the gate lets no tool call change it."""
-        registry, claim = self._registry, Path(os.path.abspath(path))
+        registry, claim = self._registry, Path(os.path.abspath(self.cwd / path))
 
         def release() -> None:
             with registry.lock:
@@ -107,10 +111,12 @@ class Context:
         """A structlog logger that redacts, and writes to the standard logger `eco_host`."""
         return get_logger(self.name)
 
-    def log_failure(self, event: str, error: BaseException) -> None:
-        """Log an exception in one line, and its traceback at the debug level."""
-        self.log.error(event, error=describe(error))
-        self.log.debug(event, exc_info=error)
+    def log_failure(self, event: str, error: BaseException, call: Call | None = None) -> None:
+        """Log an exception in one line, and its traceback at the debug level, without `call`'s secrets."""
+        given = call.args if call else {}
+        self.log.error(event, error=mask_echoes(describe(error), given))
+        if self.log.isEnabledFor(logging.DEBUG):
+            self.log.debug(event, exception=mask_echoes("".join(traceback.format_exception(error)), given))
 
     def on_close(self, action: Callable[[], object]) -> Undo:
         """Run `action` once: when the plugin is unloaded, or when the returned undo is called."""

@@ -1,5 +1,6 @@
 """Users' text files, and YAML that is read strictly and remembers its lines."""
 
+import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ MAX_VALUES = 1_000_000
 
 Place = tuple[str | int, ...]
 
+_TEXT_PER_VALUE = 64  # long text counts as many values, or its aliases would expand without bound
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
 
@@ -24,14 +26,18 @@ _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
 def read_text(path: Path) -> str:
     """Read a UTF-8 file, with or without a BOM and with any line ends, or raise `ConfigError`."""
     try:
-        if path.stat().st_size > MAX_BYTES:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
             raise ConfigError(f"{path}: the file is over {MAX_BYTES >> 20} MiB")
-        return path.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
+    except ValueError:
+        raise ConfigError(f"{str(path)!r} is not a file name") from None
 
 
 @dataclass(frozen=True)
@@ -69,8 +75,8 @@ class _Reader:
     def __init__(self, events: Iterator[Any], source: str, first_line: int) -> None:
         self.events, self.source, self.first_line = events, source, first_line
         self.lines: dict[Place, int] = {}
-        self.anchors: dict[str, tuple[Any, int]] = {}
-        self.count = 0
+        self.anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its height
+        self.count = self.deepest = 0
 
     def error(self, event: Any, cause: str) -> ConfigError:
         return ConfigError(f"{self.source}:{self.first_line + event.start_mark.line}: {cause}")
@@ -86,28 +92,35 @@ class _Reader:
 
     def value(self, event: Any, place: Place) -> Any:
         self.lines.setdefault(place, self.first_line + event.start_mark.line)
-        before = self.count
-        self.count += 1
-        if len(place) > MAX_DEPTH:
-            raise self.error(event, f"nested over {MAX_DEPTH} levels deep")
+        before, deepest_before = self.count, self.deepest
+        self.deepest = len(place)
+        self.charge(event, 1, 0)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise self.error(event, f"unknown alias *{event.anchor} (quote text that starts with *)")
-            value, size = self.anchors[event.anchor]
-            self.count += size
+            value, size, height = self.anchors[event.anchor]
+            self.charge(event, size - 1, height)
         elif event.tag not in (None, "tag:yaml.org,2002:str"):
             raise self.error(event, f"YAML tags are not supported (quote text that starts with {event.tag})")
         elif isinstance(event, yaml.ScalarEvent):
             value = event.value if event.style or event.tag else _plain(event.value)
+            self.charge(event, len(event.value) // _TEXT_PER_VALUE, 0)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self.value(item, (*place, i)) for i, item in enumerate(self.children())]
         else:
             value = self.mapping(place)
+        if event.anchor and not isinstance(event, yaml.AliasEvent):
+            self.anchors[event.anchor] = value, self.count - before, self.deepest - len(place)
+        self.deepest = max(self.deepest, deepest_before)
+        return value
+
+    def charge(self, event: Any, size: int, height: int) -> None:
+        self.count += size
+        self.deepest += height
         if self.count > MAX_VALUES:
             raise self.error(event, f"over {MAX_VALUES:,} values, with aliases expanded")
-        if event.anchor and not isinstance(event, yaml.AliasEvent):
-            self.anchors[event.anchor] = value, self.count - before
-        return value
+        if self.deepest > MAX_DEPTH:
+            raise self.error(event, f"nested over {MAX_DEPTH} levels deep")
 
     def children(self) -> Iterator[Any]:
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
@@ -120,11 +133,14 @@ class _Reader:
                 raise self.error(key, "a key must be text")
             if key.value in items:
                 raise self.error(key, f"the key {key.value!r} is repeated")
+            self.charge(key, len(key.value) // _TEXT_PER_VALUE, 0)
             inner = (*place, fold(key.value))
             self.lines[inner] = self.first_line + (key.start_mark.line if key.start_mark else 0)
             items[key.value] = self.value(next(self.events), inner)
-        if isinstance(items.get("<<"), dict):
-            return {**items.pop("<<"), **items}
+        bases = items["<<"] if isinstance(items.get("<<"), list) else [items.get("<<")]
+        if all(isinstance(base, dict) for base in bases):
+            del items["<<"]
+            return {key: value for base in [*reversed(bases), items] for key, value in base.items()}
         return items
 
 

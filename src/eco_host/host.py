@@ -22,7 +22,7 @@ Args = Mapping[str, Any] | None
 
 
 def default_home() -> Path:
-    return Path(os.environ.get("ECO_HOME") or "~/.eco/host").expanduser().absolute()
+    return Path(os.path.expanduser(os.environ.get("ECO_HOME") or "~/.eco/host")).absolute()
 
 
 class Host:
@@ -69,14 +69,16 @@ class Host:
             raise
 
     def load(self, plugin: object, settings: Mapping[str, Any] | None = None) -> str:
-        """Load one more plugin, by entry-point name or as an object, and return its name."""
+        """Load one more plugin, by entry-point name or as an object, and return its name.
+
+        `settings` take the place of its section in a config mapping, and beat the environment and a file.
+        """
         with self._loading:
             if self._pipeline.closed:
                 raise PluginError("the host is closed")
             name = name_of(plugin, self.plugins)
-            if settings is not None and name not in self.plugins:
-                self._config.in_code[name] = settings
-            self._plugins.load(name, resolve(plugin, self._installed))
+            with self._config.adding(name, settings):
+                self._plugins.load(name, resolve(plugin, self._installed))
             return name
 
     def unload(self, plugin: object) -> None:
@@ -161,11 +163,11 @@ class Host:
 
     def close(self) -> None:
         """End open calls as cancelled, and unload the plugins, last first. Later calls are refused."""
+        self._pipeline.close()  # outside the lock: it waits for observers, which may load or unload
         with self._loading:
-            self._pipeline.close()
+            self.ctx.close()
             for name in reversed(self.plugins):
                 self._plugins.unload(name)
-            self.ctx.close()
 
     def __enter__(self) -> Self:
         return self

@@ -34,7 +34,10 @@ async def invoke_blocking(function: Callable[..., Any], args: tuple[Any, ...], k
         return await value
 
     if asyncio._get_running_loop() is None:
-        return asyncio.run(wait())
+        try:
+            return asyncio.run(wait())
+        except asyncio.CancelledError as error:  # no one else has this loop, so the caller did not cancel
+            raise RuntimeError("the function cancelled itself") from error
     if inspect.iscoroutine(value):
         value.close()
     raise NeedsAcall("an async function cannot be called from inside an event loop; use `await host.acall()`")

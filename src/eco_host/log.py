@@ -17,6 +17,7 @@ def get_logger(plugin: str) -> "BoundLogger":
 
     processors: list[Any] = [
         structlog.stdlib.filter_by_level,
+        structlog.stdlib.PositionalArgumentsFormatter(),
         structlog.processors.format_exc_info,
         mask,
         structlog.processors.KeyValueRenderer(key_order=["event", "plugin"]),

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
@@ -13,11 +14,10 @@ from eco_host.decisions import STRICTNESS, Decision
 from eco_host.errors import describe
 from eco_host.invoke import Invoke, NeedsAcall
 from eco_host.plugins import Plugins
+from eco_host.redaction import mask_echoes
 from eco_host.text import shorten, suggest
-from eco_host.tools import Tool
+from eco_host.tools import MAX_NAME, Tool, is_tool_name
 from eco_host.values import ArgumentError, snapshot
-
-MAX_NAME = 1024
 
 _UNOPPOSED = Decision("allow", "no plugin objects", by="host")
 _CLOSED = Decision("deny", "the host is closed", by="host")
@@ -33,7 +33,7 @@ _OUTCOMES = {
 class Ticket:
     """A call between its two halves. `result` is None while the call is cleared and not finished."""
 
-    __slots__ = ("_pipeline", "_started", "approval", "call", "decision", "result")
+    __slots__ = ("_ending", "_pipeline", "_started", "approval", "call", "decision", "result")
 
     def __init__(self, pipeline: "Pipeline", call: Call) -> None:
         self._pipeline, self.call = pipeline, call
@@ -41,7 +41,8 @@ class Ticket:
         self.approval: Approval | None = None
         self.result: Result | None = None
         self._started: float | None = None
-        pipeline.open[self] = True
+        self._ending = threading.RLock()
+        pipeline.open.add(self)
 
     def finish(self, value: Any = None) -> Result:
         """Report the tool's value. Use the returned result: a plugin may have replaced or blocked it."""
@@ -60,21 +61,28 @@ class Ticket:
         return self._end(None, CallError(code, message), review=False)
 
     def _end(self, value: Any, error: CallError | None, review: bool) -> Result:
-        """Only the first report counts, so observers hear of each call once."""
-        duration = 0.0 if self._started is None else perf_counter() - self._started
-        result = Result(value, error, self.decision, self.approval, duration)
-        if not self._pipeline.open.pop(self, False):
-            return self.result or replace(result, value=None, error=_ALREADY_ENDED)
-        try:
+        """Only the first report counts. A later one, such as the closing host's, waits for its observers."""
+        with self._ending:
+            if self.result:
+                return self.result
+            decision, approval = self.decision, self.approval
+            if decision and decision.kind == "ask":
+                approval = Approval.CANCELLED
+                decision = _discreet(_answered(decision, approval), self.call)
+            if error:
+                error = CallError(error.code, mask_echoes(error.message, self.call.args))
+            duration = 0.0 if self._started is None else perf_counter() - self._started
+            result = Result(value, error, decision, approval, duration)
             if review:
-                result = self._pipeline.review(self.call, result)
-        finally:
-            self.result = result
-            self._pipeline.report(self.call, result)
-        return result
-
-
-_ALREADY_ENDED = CallError(ErrorCode.CANCELLED, "the call has already ended")
+                try:
+                    result = self._pipeline.review(self.call, result)
+                except BaseException:
+                    self.cancel()
+                    raise
+            if self.result is None:  # a plugin that reviewed the call may have ended it
+                self.result = result
+                self._pipeline.report(self, result)
+            return self.result
 
 
 class Pipeline:
@@ -83,7 +91,7 @@ class Pipeline:
     def __init__(self, plugins: Plugins, tools: dict[str, Tool], ctx: Context) -> None:
         self._plugins, self._tools, self._ctx = plugins, tools, ctx
         self._always: set[bytes] = set()
-        self.open: dict[Ticket, bool] = {}
+        self.open: set[Ticket] = set()
         self.closed = False
 
     def close(self) -> None:
@@ -99,7 +107,7 @@ class Pipeline:
             return Decision("deny", str(error), by="host")
 
     def _call(self, name: str, args: object, origin: Origin) -> Call:
-        if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME and name.isprintable()):
+        if not is_tool_name(name):
             raise ArgumentError(f"a tool's name is 1 to {MAX_NAME:,} printable characters")
         tool = self._tools.get(name)
         return Call(name, snapshot({} if args is None else args), tool.level if tool else None, **origin)
@@ -147,7 +155,9 @@ class Pipeline:
             if not ticket.result:
                 ticket.decision = decision = self._judge(ticket.call)
                 if decision.kind == "ask":
-                    ticket.decision = decision = await self._approve(ticket, decision, approver, invoke)
+                    decision = await self._approve(ticket, decision, approver, invoke)
+                if decision.kind == "deny" or ticket.approval:
+                    ticket.decision = decision = _discreet(decision, ticket.call)
                 if decision.kind == "allow" and not ticket.result:
                     ticket.decision = decision = self._dispatch(ticket.call, decision)
                 if decision.kind == "allow":
@@ -155,9 +165,6 @@ class Pipeline:
                 else:
                     ticket._refuse(ErrorCode.DENIED, decision.reason)
         except BaseException:
-            if ticket.decision and ticket.decision.kind == "ask":
-                ticket.approval = Approval.CANCELLED
-                ticket.decision = _answered(ticket.decision, Approval.CANCELLED)
             ticket.cancel()
             raise
         return ticket
@@ -175,7 +182,7 @@ class Pipeline:
                 if not isinstance(answer, Decision):
                     raise TypeError(f"expected a Decision or None, got {type(answer).__name__}")
             except Exception as error:
-                answer = _failure(ctx, "tools_pre_execute", error)
+                answer = _failure(ctx, "tools_pre_execute", call, error)
             if not (answer.by and answer.reason):
                 reason = answer.reason or f"{ctx.name} says {answer.kind}"
                 answer = replace(answer, by=answer.by or ctx.name, reason=reason)
@@ -189,21 +196,20 @@ class Pipeline:
     async def _approve(
         self, ticket: Ticket, ask: Decision, approver: Approver | None, invoke: Invoke
     ) -> Decision:
-        key = hashlib.sha256(
-            json.dumps([ticket.call.tool, ticket.call.args], sort_keys=True).encode()
-        ).digest()
+        call = ticket.call  # the same words in another folder are another call
+        key = hashlib.sha256(json.dumps([call.tool, call.args, call.cwd], sort_keys=True).encode()).digest()
         outcome, detail = Approval.UNAVAILABLE, ""
         if key in self._always:
             outcome = Approval.ALLOWED_ALWAYS
         elif approver:
             try:
-                answer = await invoke(approver, (ApprovalRequest(ticket.call, ask),), {})
+                answer = await invoke(approver, (ApprovalRequest(call, ask),), {})
                 if isinstance(answer, bool):
                     answer = Approval.ALLOWED_ONCE if answer else Approval.REJECTED
                 outcome = Approval(answer)
             except Exception as error:
                 detail = f" (the approver failed: {describe(error)})"
-                self._ctx.log_failure("the approver failed", error)
+                self._ctx.log_failure("the approver failed", error, call)
         if outcome is Approval.ALLOWED_ALWAYS:
             self._always.add(key)
         ticket.approval = outcome
@@ -214,7 +220,7 @@ class Pipeline:
             try:
                 function(ctx, call, decision)
             except Exception as error:
-                return replace(_failure(ctx, "tools_dispatch", error), level=decision.level)
+                return replace(_failure(ctx, "tools_dispatch", call, error), level=decision.level)
         return decision
 
     def review(self, call: Call, result: Result) -> Result:
@@ -225,20 +231,27 @@ class Pipeline:
                 if not isinstance(answer, Result | Decision | None):
                     raise TypeError(f"expected a Result, a Decision or None, got {type(answer).__name__}")
             except Exception as error:
-                answer = _failure(ctx, "tools_post_execute", error)
+                answer = _failure(ctx, "tools_post_execute", call, error)
             if isinstance(answer, Result):
                 result = replace(result, value=answer.value, error=answer.error)
             elif answer and answer.kind != "allow":
-                reason = answer.reason or f"{ctx.name} blocked the result"
+                reason = mask_echoes(answer.reason, call.args) or f"{ctx.name} blocked the result"
                 return replace(result, value=None, error=CallError(ErrorCode.BLOCKED, reason))
         return result
 
-    def report(self, call: Call, result: Result) -> None:
+    def report(self, ticket: Ticket, result: Result) -> None:
+        """Tell every observer, even when one of them is interrupted."""
+        interrupt = None
         for function, ctx in self._plugins.listeners["tools_result"]:
             try:
-                function(ctx, call, result)
+                function(ctx, ticket.call, result)
             except Exception as error:
-                _failure(ctx, "tools_result", error)
+                ctx.log_failure("tools_result failed", error, ticket.call)
+            except BaseException as error:
+                interrupt = error
+        self.open.discard(ticket)
+        if interrupt:
+            raise interrupt
 
 
 def _answered(ask: Decision, outcome: Approval, detail: str = "") -> Decision:
@@ -251,7 +264,13 @@ def _answered(ask: Decision, outcome: Approval, detail: str = "") -> Decision:
     )
 
 
-def _failure(ctx: Context, hook: str, error: Exception) -> Decision:
+def _discreet(decision: Decision, call: Call) -> Decision:
+    """A reason is recorded and remembered, so it must not repeat a secret of the call."""
+    return replace(decision, reason=mask_echoes(decision.reason, call.args))
+
+
+def _failure(ctx: Context, hook: str, call: Call, error: Exception) -> Decision:
     """Log a plugin's exception, and return the denial that it amounts to."""
-    ctx.log_failure(f"{hook} failed", error)
-    return Decision("deny", f"{ctx.name} failed in {hook}: {describe(error)}", by=ctx.name, rule=hook)
+    ctx.log_failure(f"{hook} failed", error, call)
+    reason = f"{ctx.name} failed in {hook}: {describe(error)}"
+    return _discreet(Decision("deny", reason, by=ctx.name, rule=hook), call)

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection
 from importlib.metadata import EntryPoint, entry_points
+from itertools import count
 from typing import Any, NamedTuple
 
 import pluggy
@@ -47,7 +48,7 @@ def name_of(plugin: object, taken: Collection[str] = ()) -> str:
         if isinstance(name, str):
             return name
     name = type(plugin).__name__
-    return f"{name}-{len(taken) + 1}" if name in taken else name
+    return next(free for n in count(1) if (free := f"{name}-{n}" if n > 1 else name) not in taken)
 
 
 class Listener(NamedTuple):
@@ -120,6 +121,8 @@ class Plugins:
         for hook in HOOKS.keys() - implemented:
             if inspect.isroutine(getattr(plugin, hook, None)):
                 raise PluginError(f"{name}: {hook} lacks the @hookimpl decorator")
+        if not self._manager.get_hookcallers(plugin):
+            raise PluginError(f"{name}: it implements no hook")
 
     def _publish(self) -> None:
         """Swap in new listeners in one step, in pluggy's order: `tryfirst`, then last loaded first."""
@@ -138,4 +141,6 @@ def _adapt(hook: str, impl: pluggy.HookImpl) -> Callable[..., Any]:
     if list(impl.argnames) == spec:
         return function
     wanted = [spec.index(name) for name in impl.argnames]
+    if named := {name: spec.index(name) for name in impl.kwargnames if name in spec}:  # those with defaults
+        return lambda *args: function(*[args[i] for i in wanted], **{k: args[i] for k, i in named.items()})
     return lambda *args: function(*[args[i] for i in wanted])

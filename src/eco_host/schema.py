@@ -6,11 +6,20 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from eco_host.documents import Place
 from eco_host.errors import ConfigError
+from eco_host.redaction import MASK, redact
 from eco_host.text import fold, shorten, suggest
 
 T = TypeVar("T")
@@ -47,6 +56,14 @@ class Section(BaseModel):
             fields[name] = value
         return fields
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _enter(cls, value: Any, info: ValidationInfo) -> Any:
+        """A path at any depth in a top-level field starts at that field's folder."""
+        if info.context and info.context["top"] is cls:
+            info.context["folder"] = info.context["folders"].get(info.field_name, "")
+        return value
+
     @classmethod
     def read(
         cls, data: Any, where: Callable[[Place], str], folders: Mapping[str, Path] | None = None
@@ -56,19 +73,36 @@ class Section(BaseModel):
         `folders` says, by field name, where a relative path starts.
         """
         try:
-            return cls.model_validate(data, context=folders)
+            return cls.model_validate(data, context=folders and {"top": cls, "folders": folders})
         except ValidationError as error:
-            raise ConfigError(_explain(error.errors()[0], where)) from None
+            raise ConfigError(_explain(error.errors()[0], data, where)) from None
 
 
-def _explain(error: ErrorDetails, where: Callable[[Place], str]) -> str:
+def _as_written(place: Place, data: Any) -> str:
+    """A place in the user's own spelling, such as `rules[0].examples.notMatch`."""
+    name = ""
+    for step in place:
+        if isinstance(step, int):
+            name, data = (
+                f"{name}[{step}]",
+                data[step] if isinstance(data, list) and step < len(data) else data,
+            )
+        else:
+            fields = data if isinstance(data, Mapping) else {}
+            key = next((key for key in (step, *fields) if key in fields and fold(key) == fold(step)), step)
+            name, data = f"{name}.{key}", fields.get(key)
+    return name.lstrip(".")
+
+
+def _explain(error: ErrorDetails, data: Any, where: Callable[[Place], str]) -> str:
     place, cause = error["loc"], error["msg"].removeprefix("Value error, ")
-    name = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place).lstrip(".")
+    name = _as_written(place, data)
     if error["type"] == "key":
         place = (*place, error["ctx"]["key"])
     elif error["type"] not in ("missing", "value_error"):
         cause = "Input should be a mapping" if error["type"] == "model_type" else cause
-        cause += f", not {shorten(repr(error['input']), 60)}"
+        if MASK not in redact(dict.fromkeys(place, "")).values():  # a secret's value is never quoted
+            cause += f", not {shorten(repr(redact(error['input'])), 60)}"
     return ": ".join(filter(None, [where(place), name, cause]))
 
 
@@ -77,7 +111,7 @@ def _path(value: Any, info: ValidationInfo) -> Any:
         return None
     if not isinstance(value, str | os.PathLike):
         return value
-    folder = (info.context or {}).get(info.field_name, "")
+    folder = (info.context or {}).get("folder", "")
     return Path(folder, os.path.expanduser(value)).absolute()
 
 

@@ -46,7 +46,8 @@ def make_host(eco_home: Path) -> Iterator[Callable[..., Host]]:
             plugins: Iterable[object] | None = None,
             config: ConfigSource = None,
             approver: Approver | None = None,
+            **folders: str | os.PathLike[str],
         ) -> Host:
-            return stack.enter_context(Host(plugins, config, approver))
+            return stack.enter_context(Host(plugins, config, approver, **folders))
 
         yield make

@@ -5,13 +5,20 @@ from collections.abc import Callable
 from typing import Annotated, Any, NotRequired, cast
 
 import pydantic_core
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, with_config
 from pydantic.fields import FieldInfo
 from typing_extensions import TypedDict
 
 from eco_host.decisions import LEVELS, Level
 from eco_host.errors import PluginError, describe
+from eco_host.text import shorten
 from eco_host.values import ArgumentError
+
+MAX_NAME = 1024
+
+
+def is_tool_name(name: object) -> bool:
+    return isinstance(name, str) and 0 < len(name) <= MAX_NAME and name.isprintable()
 
 
 class Tool:
@@ -26,7 +33,9 @@ class Tool:
         owner: str = "host",
     ) -> None:
         self.function, self.owner = function, owner
-        self.name: str = name or function.__name__
+        self.name: str = name or getattr(function, "__name__", "")
+        if not (callable(function) and is_tool_name(self.name)):
+            raise PluginError(f"a tool is a function with a printable name or a `name=`, not {function!r}")
         self.description = description or inspect.getdoc(function) or ""
         self.level = cast(Level | None, level and level.upper())
         if self.level not in (None, *LEVELS):
@@ -38,7 +47,10 @@ class Tool:
 
     def schema(self) -> dict[str, Any]:
         """The tool for a model: `name`, `description`, and `parameters` as JSON Schema."""
-        parameters = self._adapter.json_schema()
+        try:
+            parameters = self._adapter.json_schema()
+        except PydanticUserError as error:
+            raise PluginError(f"tool {self.name!r}: {error.message}") from error
         parameters.pop("title", None)
         return {"name": self.name, "description": self.description, "parameters": parameters}
 
@@ -50,19 +62,22 @@ class Tool:
         try:
             return self._adapter.validate_json(pydantic_core.to_json(args), strict=True)
         except ValidationError as error:
-            causes = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5]]
-            raise ArgumentError(f"bad arguments for {self.name}: {'; '.join(causes)}") from None
+            # Not `name: cause`, which redaction would take for a secret when the name is `password`.
+            causes = [
+                f"{shorten('.'.join(map(str, e['loc'])), 100)} ({e['msg']})" for e in error.errors()[:5]
+            ]
+            raise ArgumentError(f"{self.name} got bad arguments: {'; '.join(causes)}") from None
         except Exception as error:  # from a validator of the tool's own
-            raise ArgumentError(f"bad arguments for {self.name}: {describe(error)}") from error
+            raise ArgumentError(f"{self.name} got bad arguments: {describe(error)}") from error
 
 
 def _adapter(function: Callable[..., Any]) -> TypeAdapter[dict[str, Any]]:
     fields: dict[str, Any] = {}
-    config = ConfigDict(extra="forbid")
+    config, extras = ConfigDict(extra="forbid"), {}
     for name, parameter in inspect.signature(function, eval_str=True).parameters.items():
         hint = Any if parameter.annotation is parameter.empty else parameter.annotation
         if parameter.kind is parameter.VAR_KEYWORD:
-            config["extra"] = "allow"
+            config, extras = ConfigDict(), {"extra_items": hint}
         elif parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY):
             raise PluginError(f"the parameter {name!r} cannot be passed by name")
         elif isinstance(parameter.default, FieldInfo):
@@ -71,4 +86,4 @@ def _adapter(function: Callable[..., Any]) -> TypeAdapter[dict[str, Any]]:
             fields[name] = hint
         else:
             fields[name] = NotRequired[Annotated[hint, Field(default=parameter.default)]]
-    return TypeAdapter(with_config(config)(cast(Any, TypedDict)("Arguments", fields)))
+    return TypeAdapter(with_config(config)(cast(Any, TypedDict)("Arguments", fields, **extras)))

@@ -32,7 +32,7 @@ def _take(value: Any, depth: int, room: list[int]) -> Any:
         value = str.__str__(value)
         room[0] -= len(value) if value.isascii() else len(value.encode())
     elif value is None or isinstance(value, bool):
-        return value
+        room[0] -= 3
     elif isinstance(value, int):
         value = int(value)
         if value.bit_length() > MAX_INT_BITS:

@@ -17,7 +17,7 @@ MAX_OUTPUT = 64 * 2**10
 MAX_READ = 16 * 2**20
 
 # These make bash run code at start-up, or read a command in another way than it was judged.
-_STARTUP = ("BASH_ENV", "BASH_FUNC_", "BASHOPTS", "SHELLOPTS", "GLOBIGNORE", "POSIXLY_CORRECT")
+_STARTUP = ("BASH_ENV", "BASH_FUNC_", "BASHOPTS", "CDPATH", "SHELLOPTS", "GLOBIGNORE", "POSIXLY_CORRECT")
 
 
 def add_builtin_tools(host: Host) -> None:
@@ -36,16 +36,25 @@ def add_builtin_tools(host: Host) -> None:
     def read_file(path: str) -> str:
         """Read a UTF-8 text file."""
         file = workspace() / os.path.expanduser(path)
-        if file.stat().st_size > MAX_READ or not file.is_file():
-            raise EcoError(f"{file}: not a regular file of at most {MAX_READ >> 20} MiB")
-        return file.read_bytes().decode(errors="replace")
+        with _regular(file).open("rb") as stream:
+            data = stream.read(MAX_READ + 1)
+        if len(data) > MAX_READ:
+            raise EcoError(f"{file}: the file is over {MAX_READ >> 20} MiB")
+        return data.decode(errors="replace")
 
     @host.tool
     def write_file(path: str, content: str) -> dict[str, Any]:
         """Write a UTF-8 text file, making its folders if need be."""
         file = Path(os.path.realpath(workspace() / os.path.expanduser(path)))
         file.parent.mkdir(parents=True, exist_ok=True)
-        return {"path": str(file), "bytes": file.write_bytes(content.encode())}
+        return {"path": str(file), "bytes": _regular(file).write_bytes(content.encode())}
+
+
+def _regular(file: Path) -> Path:
+    """Opening a pipe or a device could wait for ever."""
+    if file.exists() and not file.is_file():
+        raise EcoError(f"{file}: not a regular file")
+    return file
 
 
 def _run_bash(command: str, folder: Path, timeout: float) -> dict[str, Any]:

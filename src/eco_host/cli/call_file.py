@@ -10,6 +10,8 @@ from pydantic import Field
 
 from eco_host import AnyCase, ConfigError, Section, Tool
 
+MAX_LINE = 100 * 2**20  # JSON's escapes can make the largest arguments six times as long
+
 
 class CallLine(Section):
     tool: str
@@ -35,7 +37,9 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def read_calls(path: str) -> Iterator[tuple[int, CallLine]]:
     """Each call with its line number. `-` is standard input."""
     with click.open_file(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-        for number, line in enumerate(file, 1):
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
+            if len(line) > MAX_LINE:
+                raise ConfigError(f"{path}:{number}: the line is over {MAX_LINE >> 20} MiB")
             if line.strip() and not line.lstrip().startswith("#"):
                 yield number, _call_line(line, f"{path}:{number}")
 
@@ -61,7 +65,7 @@ def call_from_words(name: str, words: Sequence[str], tool: Tool | None) -> CallL
     args: dict[str, Any] = {}
     for word in words:
         key, equals, value = word.partition("=")
-        if not (key and equals) or key.removesuffix(":") in args:
+        if not (key.removesuffix(":") and equals) or key.removesuffix(":") in args:
             raise click.UsageError(f"expected KEY=VALUE, with each key once, not {word!r}")
         args[key.removesuffix(":")] = value
         schema = properties.get(key, {})
@@ -74,4 +78,4 @@ def call_from_words(name: str, words: Sequence[str], tool: Tool | None) -> CallL
         elif types.isdisjoint({"string", None}):
             with suppress(ValueError, RecursionError):  # the tool then says what it wanted
                 args[key] = json.loads(value)
-    return CallLine(tool=name, args=args)
+    return CallLine.model_construct(tool=name, args=args)  # the host checks both

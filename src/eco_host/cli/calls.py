@@ -56,16 +56,17 @@ class _Report:
                 | ({"expect": line.expect, "met": met} if line.expect else {})
             )
             return
-        args = " ".join(f"{key}={_brief(value)}" for key, value in line.args.items())
+        args = " ".join(f"{key}={_brief(value)}" for key, value in redact(line.args).items())
         label = click.style(f"{kind:5}", fg=_COLOURS[kind], bold=True)
         click.echo(
             f"{label} {(decision and decision.level) or '--'} {printable(f'{line.tool} {args}'.rstrip())}"
         )
         if decision and len(decision.parts) > 1 and result is None:
             for part in decision.parts:
-                _indented(f"{part.kind:5} {printable(shorten(redact(part.text), 100))}: {part.reason}")
-        elif decision:
-            _indented(printable(redact(decision.reason)), dim=True)
+                text = shorten(redact(part.text), 100)
+                _indented(printable(f"{part.kind:5} {text}: {redact(part.reason)}"), dim=True)
+        if decision and not (result is None and len(decision.parts) > 1 and _parts_explain(decision)):
+            _indented(printable(redact(decision.reason, given=line.args)), dim=True)
         if result and kind != "deny":
             _indented(f"{result.error.code}: {result.error}" if result.error else _text(result.value))
         if not met:
@@ -74,17 +75,21 @@ class _Report:
     def finish(self, failed: bool) -> None:
         if self.file and not self.as_json:
             counts = ", ".join(f"{count} {kind}" for kind, count in sorted(self.counts.items())) or "none"
-            echo(
-                f"\n{self.counts.total()} calls: {counts}"
-                + f"; {self.unmet} not as expected" * bool(self.unmet)
-            )
+            total, unmet = self.counts.total(), f"; {self.unmet} not as expected" if self.unmet else ""
+            echo(f"\n{total} {'call' if total == 1 else 'calls'}: {counts}{unmet}")
         sys.exit(bool(self.unmet) if self.file else failed)
+
+
+def _parts_explain(decision: Decision) -> bool:
+    """False when the verdict comes from elsewhere, such as a grant or another plugin."""
+    return any(part.kind == decision.kind for part in decision.parts)
 
 
 def _as_json(line: CallLine, decision: Decision | None, result: Result | None) -> dict[str, Any]:
     data: dict[str, Any] = {"tool": line.tool, "decision": decision and decision.kind}
     data |= {name: getattr(decision, name, None) for name in ("level", "reason", "by", "rule")}
-    data["parts"] = [part._asdict() for part in decision.parts] if decision else []
+    data["reason"] = redact(data["reason"], given=line.args)
+    data["parts"] = redact([part._asdict() for part in decision.parts]) if decision else []
     if result:
         error = result.error and {"code": result.error.code, "message": result.error.message}
         data |= {"approval": result.approval, "ok": result.ok, "value": result.value, "error": error}
@@ -92,7 +97,7 @@ def _as_json(line: CallLine, decision: Decision | None, result: Result | None) -
 
 
 def _brief(value: Any) -> str:
-    return shorten(json.dumps(redact(value), ensure_ascii=False), 120)
+    return shorten(json.dumps(value, ensure_ascii=False), 120)
 
 
 def _text(value: Any) -> str:

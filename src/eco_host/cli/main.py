@@ -1,7 +1,7 @@
 """The `eco-host` command: its own subcommands, and those of the installed plugins."""
 
 import sys
-from typing import Any
+from typing import Any, cast
 
 import click
 import pluggy
@@ -52,8 +52,11 @@ def build() -> click.Group:
         except (PluginError, pluggy.PluginValidationError):
             continue  # it may be switched off; if it is not, opening a host reports it
     for impl in manager.hook.cli_commands.get_hookimpls():
-        commands: Any = impl.function()
-        for command in commands or ():
+        try:
+            commands: list[Any] = list(cast(Any, impl.function()) or ())
+        except Exception as error:
+            raise PluginError(f"{impl.plugin_name} failed in cli_commands: {describe(error)}") from error
+        for command in commands:
             if command.name in root.commands:
                 raise PluginError(f"{impl.plugin_name}: the subcommand {command.name!r} already exists")
             root.add_command(command)
