@@ -79,7 +79,7 @@ def test_bad_input_stops_the_call_and_names_the_cause(hooks):
         (["claude"], good | {"tool_input": "ls"}, "tool_input must be an object"),
         (["claude"], good | {"cwd": "here"}, "cwd must be an absolute path"),
         (["claude"], " " * (64 * 2**20 + 1), "over 64 MiB"),
-        (["gemini"], good, "expected BeforeTool or AfterTool from Gemini CLI"),
+        (["gemini"], good, "one of BeforeTool, AfterTool from Gemini CLI"),
         (["cursor"], good, "invalid choice"),
         (["claude", "--alow"], good, "unrecognized arguments: --alow"),
         (["claude", "--config", "/absent.yaml"], good, "/absent.yaml: No such file"),

@@ -136,7 +136,7 @@ def read_event(agent: Agent, payload: bytes) -> Event | None:
     if name not in events:
         if "tool_name" not in data:
             return None
-        raise EcoError(f"expected {' or '.join(events)} from {agent.title}, not {shorten(name, 60)!r}")
+        raise EcoError(f"expected one of {', '.join(events)} from {agent.title}, not {shorten(name, 60)!r}")
     if not os.path.isabs(cwd := _field(data, "cwd", str)) or "\0" in cwd:
         raise EcoError(f"the hook's input: cwd must be an absolute path, not {shorten(cwd, 200)!r}")
     cwd, root = os.path.normpath(cwd), os.environ.get(agent.root_variable, "").rstrip("/")
