@@ -51,9 +51,9 @@ async def test_mcp_server_git(connect, configure, git_server, era, person, recor
     ]
 
 
-@pytest.mark.parametrize("mode", ["legacy", "auto"])  # with "auto" the client first tries 2026-07-28
 @pytest.mark.filterwarnings("ignore::mcp.shared.exceptions.MCPDeprecationWarning")
-async def test_server_everything_answers_as_it_does_directly(connect, configure, everything_server, mode):
+async def test_server_everything_answers_as_it_does_directly(connect, configure, everything_server):
+    """The client tries 2026-07-28 first, and falls back as the server tells it to."""
     configure(gate(mode="auto"))
 
     async def sample(context, params):
@@ -69,7 +69,7 @@ async def test_server_everything_answers_as_it_does_directly(connect, configure,
         async def notice(message):
             notices.append(message.method)
 
-        options |= {"mode": mode, "sampling_callback": sample, "message_handler": notice}
+        options |= {"sampling_callback": sample, "message_handler": notice}
         async with connect(*command, **options) as client:
             slow = {"duration": 0.3, "steps": 3}
             answers = [

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -162,10 +163,21 @@ def test_the_id_of_an_open_request_is_refused_until_it_is_answered(wire, first, 
     assert wire.to_server()["method"] == second
 
 
-def test_a_reply_that_cannot_be_read_fails_its_call(wire, recorded):
+def test_a_late_reply_to_another_request_cannot_pass_for_a_calls(wire):
+    wire.send(id=1, method="ping")
+    wire.send(method="notifications/cancelled", params={"requestId": 1})
     wire.call(1, "add")
-    wire.relay.from_server(b'{"jsonrpc":"2.0","id":1,"result":{"content":[{"text":"cut sh')
-    assert "cannot be read" in wire.to_client()["error"]["message"]
+    assert "still open" in wire.to_client()["error"]["message"]
+    wire.reply(1, {})
+    assert wire.to_client()["result"] == {}
+
+
+@pytest.mark.parametrize("depth", [None, 130, 900, 10**5])
+def test_a_reply_that_cannot_be_read_fails_its_call(wire, recorded, depth):
+    result = b'{"a":%s}}' % (b"[" * depth + b"]" * depth) if depth else b'{"content":[{"text":"cut sh'
+    wire.call(1, "add")
+    wire.relay.from_server(b'{"jsonrpc":"2.0","id":1,"result":' + result)
+    assert "not JSON of at most 128 levels" in wire.to_client()["error"]["message"]
     assert [record["error"] for record in recorded()] == ["tool_failed"]
 
 
@@ -182,8 +194,9 @@ def raises(result):
     [
         (lambda result: Decision.deny("It holds a secret."), "blocked: It holds a secret.", True),
         (lambda result: replace(result, value="replaced"), "replaced", False),
-        (lambda result: replace(result, value={"n": 1}), '{"n": 1}', False),
+        (lambda result: replace(result, value={"n": 1}), '{"n":1}', False),
         (lambda result: replace(result, value={"content": [{"type": "text", "text": "own"}]}), "own", False),
+        (lambda result: replace(result, value=[Path("a")]), '["a"]', False),
         (in_place, "edited", False),
         (raises, "blocked: reviewer failed in tools_post_execute: RuntimeError: broken", True),
     ],
@@ -215,3 +228,9 @@ def test_when_the_server_ends_every_open_request_gets_an_error(wire, recorded):
     assert [each["id"] for each in messages if "exited with status 1" in str(each.get("error"))] == [1, 2, 3]
     assert [each["params"] for each in messages if "method" in each] == [{"requestId": question["id"]}]
     assert [record["error"] for record in recorded()] == ["tool_failed", "cancelled"]
+
+
+def test_a_secret_that_a_servers_error_repeats_is_masked(wire):
+    wire.call(1, "login", {"password": "correct-horse-battery"})
+    wire.reply(1, {"content": [{"type": "text", "text": "correct-horse-battery is wrong"}], "isError": True})
+    assert text(wire.to_client()) == "tool_failed: [REDACTED] is wrong"

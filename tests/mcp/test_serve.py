@@ -5,6 +5,7 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from mcp import MCPError, types
@@ -145,3 +146,16 @@ def test_the_command_line_loads_no_adapter_until_it_runs():
     loaded = python("import sys, eco_host.cli.mcp; print(*sys.modules)").stdout.split()
     assert "eco_host.cli.mcp" in loaded
     assert not {"mcp", "eco_host.adapters.mcp"} & set(loaded)
+
+
+async def test_a_host_app_serves_its_own_tools_whatever_they_return(connect):
+    async with connect(sys.executable, Path(__file__).parent / "servers/own_tools.py", direct=True) as client:
+
+        async def give(kind):
+            return await client.call_tool("give", {"kind": kind})
+
+        assert (await give("dataclass")).structured_content == {"day": "2026-05-01", "share": "NaN"}
+        assert text(await give("none")) == "null"
+        assert text(await give("file name")) == r"caf\udce9"
+        assert "the tool ran, but its value cannot be sent" in text(await give("file names"))
+        assert text(await give("error")) == r"tool_failed: OSError: caf\udce9"

@@ -3,8 +3,8 @@
 import json
 import math
 import re
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -98,17 +98,32 @@ def _check_call(message: Json) -> None:
     if not (isinstance(params, dict) and isinstance(params.get("name"), str)):
         raise Refused(f"{CALL} needs the name of a tool", INVALID_PARAMS)
     _check_spelling(params, _CALL_PARAMS)
-    level: list[Any] = [params]
+    for members in _objects(params):
+        _check_twins(members)
+
+
+def _objects(root: Json) -> Iterator[Json]:
+    """Each object in a value, level by level. Past `MAX_DEPTH` it is `Refused`."""
+    level: list[Any] = [root]
     for _ in range(MAX_DEPTH):
-        inner: list[Any] = []
-        for value in level:
-            if type(value) is dict:
-                _check_twins(value)
-                value = value.values()
-            inner += [item for item in value if type(item) is dict or type(item) is list]
-        if not (level := inner):
+        yield from (value for value in level if type(value) is dict)
+        level = [
+            item
+            for value in level
+            for item in (value.values() if type(value) is dict else value)
+            if type(item) is dict or type(item) is list
+        ]
+        if not level:
             return
     _too_deep()
+
+
+def is_too_deep(message: Json) -> bool:
+    try:
+        deque(_objects(message), 0)
+    except Refused:
+        return True
+    return False
 
 
 def _fold(name: str) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from eco_host.adapters.mcp.jsonrpc import EDGE, MAX_LINE
 
 _CHUNK = 2**16
+_MAX_PIPE = 2**20
 
 
 class LineReader:
@@ -24,22 +25,26 @@ class LineReader:
     def listen(self, wanted: bool) -> None:
         wanted = wanted and not self._ended
         if wanted and not self._listening:
-            self._loop.add_reader(self._fd, self.read)
+            self._loop.add_reader(self._fd, self._read)
         elif self._listening and not wanted:
             self._loop.remove_reader(self._fd)
         self._listening = wanted
 
-    def read(self) -> bool:
-        """Take one chunk, and say whether there was one."""
+    def drain(self) -> None:
+        """Take what a non-blocking pipe holds now, and end."""
+        self._read(_MAX_PIPE)
+        self._end()
+
+    def _read(self, size: int = _CHUNK) -> None:
         try:
-            chunk = b"" if self._ended else os.read(self._fd, _CHUNK)
+            chunk = b"" if self._ended else os.read(self._fd, size)
         except BlockingIOError:
-            return False
+            return
         except OSError:
             chunk = b""
         if not chunk:
-            self.end()
-            return False
+            self._end()
+            return
         *lines, rest = chunk.split(b"\n")
         if lines and self._partial:
             lines[0] = b"".join([self._partial, lines[0]])
@@ -48,9 +53,8 @@ class LineReader:
         del self._partial[MAX_LINE:-EDGE]
         for line in lines:
             self._on_line(line)
-        return True
 
-    def end(self) -> None:
+    def _end(self) -> None:
         if not self._ended:
             self._ended = True
             self.listen(False)

@@ -70,7 +70,7 @@ class _Session:
         self._to_server = LineWriter(server.stdin.fileno(), self._regulate)
         self._relay = Relay(host, name, self._to_client.send, self._to_server.send)
         self._from_client = LineReader(0, self._relay.from_client, self._on_client_end)
-        self._from_server = LineReader(server.stdout.fileno(), self._relay.from_server, self._on_server_end)
+        self._from_server = LineReader(server.stdout.fileno(), self._on_server_line, self._on_server_end)
 
     async def run(self) -> int:
         loop = asyncio.get_running_loop()
@@ -89,9 +89,7 @@ class _Session:
         await self._until(lambda: not self._relay.busy or self._over(), REPLY_SECONDS)
         status = await self._stop_server()
 
-        while self._from_server.read():  # its last words; a child of its may keep the pipe open
-            pass
-        self._from_server.end()
+        self._from_server.drain()  # a child of the server's may keep the pipe open
         self._relay.server_ended("was stopped" if status is None else _describe(status))
         await self._until(lambda: not self._to_client.backlog or self._told_to_stop)
         return 0 if status is None else status if status >= 0 else 128 - status
@@ -114,13 +112,10 @@ class _Session:
         return self._server_left or self._told_to_stop or self._to_client.closed or self._exited()
 
     async def _until(self, condition: Callable[[], bool], seconds: float | None = None) -> None:
-        # Lines are relayed without waking this task, so a wait with a limit also looks now and then.
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while not (self._error or condition()):
                     self._changed.clear()
-                    if seconds:
-                        asyncio.get_running_loop().call_later(0.05, self._changed.set)
                     await self._changed.wait()
         if self._error:
             raise self._error
@@ -137,6 +132,11 @@ class _Session:
         self._relay.client_ended()
         self._client_left = True
         self._changed.set()
+
+    def _on_server_line(self, line: bytes) -> None:
+        self._relay.from_server(line)
+        if self._client_left:
+            self._changed.set()
 
     def _on_server_end(self) -> None:
         self._server_left = True

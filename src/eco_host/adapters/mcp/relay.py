@@ -9,6 +9,7 @@ from typing import Any
 from eco_host import Approval, ApprovalRequest, Host, Result, Ticket
 from eco_host.adapters.mcp import asking, jsonrpc, results
 from eco_host.adapters.mcp.jsonrpc import Id, Json, encode, encode_error, encode_whole, id_key, member
+from eco_host.values import clone
 
 MAX_CANCELLED = 10_000
 
@@ -72,8 +73,8 @@ class Relay:
         self._initialize: object = None
         #: The client's open requests by id: a call, or the bare id of any other.
         self._open: dict[str | None, _Call | Id] = {}
-        #: The ids of calls that were cancelled at the server, which may still reply.
-        self._cancelled: dict[str | None, None] = {}
+        #: The ids of cancelled requests, to which the server may still reply; True for a call's.
+        self._cancelled: dict[str | None, bool] = {}
         self._paused: asking.Paused[_Call] = asking.Paused(_Call.give_up)
         self._questions: dict[str, _Call] = {}
         # Random, so that it is not the start of any id of the server's, be that another proxy.
@@ -201,13 +202,14 @@ class Relay:
         self._to_client(encode(method=_CANCEL, params={"requestId": id}))
 
     def _cancel(self, key: str | None, line: bytes) -> None:
-        call = self._open.pop(key, None)
-        if isinstance(call, _Call):
-            call.give_up("the client cancelled the call")
-            if call.ask:
-                self._withdraw(call.ask)
+        request = self._open.pop(key, None)
+        if isinstance(request, _Call):
+            request.give_up("the client cancelled the call")
+            if request.ask:
+                self._withdraw(request.ask)
                 return  # the server has not heard of it
-            self._cancelled[key] = None
+        if request is not None:
+            self._cancelled[key] = isinstance(request, _Call)
             if len(self._cancelled) > MAX_CANCELLED:
                 del self._cancelled[next(iter(self._cancelled))]
         self._to_server(line)
@@ -219,17 +221,17 @@ class Relay:
         seen = jsonrpc.skim(line) if message is None else message
         key = None if "method" in seen else id_key(seen.get("id"))
         request = self._open.get(key)
-        if key in self._cancelled:
-            del self._cancelled[key]  # nobody waits for it, and no plugin can review it any more
-        elif isinstance(request, _Call) and request.ask:
+        if self._cancelled.pop(key, False):
+            return  # nobody waits for it, and no plugin can review it any more
+        if isinstance(request, _Call) and request.ask:
             self._host.ctx.log.warning("dropped the MCP server's reply to a call that it was not sent")
         elif len(line) > jsonrpc.MAX_LINE:
             self._fail(key, f"sent a message of over {jsonrpc.MAX_LINE >> 20} MiB")
         elif not isinstance(request, _Call):
             self._open.pop(key, None)
             self._to_client(line)
-        elif message is None:
-            self._fail(key, "sent a reply that cannot be read as JSON")
+        elif message is None or jsonrpc.is_too_deep(message):
+            self._fail(key, f"sent a reply that is not JSON of at most {jsonrpc.MAX_DEPTH} levels")
         else:
             del self._open[key]
             self._finish(request, message, line)
@@ -246,9 +248,8 @@ class Relay:
             result = call.ticket.fail(failure)
             unchanged = result.error is not None and result.error.message == failure
         else:
-            result = call.ticket.finish(value)
-            # Read again, because a plugin may have edited the value in place.
-            unchanged = result.ok and result.value == member(jsonrpc.read_server(line), "result")
+            result = call.ticket.finish(clone(reply).get("result"))  # a plugin may edit it in place
+            unchanged = result.ok and result.value == value
         if unchanged:
             self._to_client(line)
         else:
@@ -263,10 +264,9 @@ class Relay:
             # The client expects a task's handle, and would find no reason in a tool's result.
             self._to_client(encode_error(call.id, jsonrpc.INVALID_REQUEST, results.error_text(tool, result)))
             return
-        if result.ok and isinstance(member(result.value, "content"), list):
-            value = results.as_json(result.value)
-        else:
-            value = results.tool_result(tool, result)
+        value = results.tool_result(tool, result)
+        if isinstance(member(value, "structuredContent", "content"), list):  # a plugin gave a whole result
+            value = value["structuredContent"]
         if _is_stateless(call.request):
             value["resultType"] = "complete"
         self._to_client(encode(id=call.id, result=value))

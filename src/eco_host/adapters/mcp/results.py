@@ -2,9 +2,8 @@
 
 import json
 import shlex
-from typing import Any
 
-from pydantic_core import to_jsonable_python
+from pydantic_core import PydanticSerializationError, to_json
 
 from eco_host import Approval, Result, shorten
 from eco_host.adapters.mcp.jsonrpc import Json, member
@@ -15,24 +14,28 @@ def who(client_name: object) -> str:
     return f"mcp:{shorten(client_name, 100)}" if isinstance(client_name, str) else "mcp"
 
 
-def as_json(value: object) -> Any:
-    return to_jsonable_python(value, fallback=str, bytes_mode="base64", inf_nan_mode="strings")
-
-
 def tool_result(tool: str, result: Result) -> Json:
     """A result as MCP gives it: text for the model and, for an object, structured content too."""
     if result.error:
-        return {"content": [{"type": "text", "text": error_text(tool, result)}], "isError": True}
+        return _text(error_text(tool, result), isError=True)
     if isinstance(result.value, str):
-        return {"content": [{"type": "text", "text": result.value}]}
-    value = as_json(result.value)
-    content = [{"type": "text", "text": json.dumps(value, ensure_ascii=False)}]
-    return {"content": content} | ({"structuredContent": value} if isinstance(value, dict) else {})
+        return _text(result.value)
+    try:
+        text = to_json(result.value, fallback=str, bytes_mode="base64", inf_nan_mode="strings").decode()
+    except PydanticSerializationError as error:
+        return _text(f"the tool ran, but its value cannot be sent as JSON: {error}", isError=True)
+    return _text(text, structuredContent=json.loads(text)) if text.startswith("{") else _text(text)
+
+
+def _text(text: str, **more: object) -> Json:
+    # A lone surrogate, as in a file name that is not UTF-8, would end the SDK's writer.
+    return {"content": [{"type": "text", "text": text.encode(errors="backslashreplace").decode()}], **more}
 
 
 def error_text(tool: str, result: Result) -> str:
     assert result.error
-    text = f"{result.error.code}: {result.error}"
+    code, text = result.error.code, result.error.message
+    text = text if text.startswith(code) else f"{code}: {text}"
     if result.approval is Approval.UNAVAILABLE:
         text += (
             "\nThis MCP client cannot show the question. The user can allow the call with a rule, "
