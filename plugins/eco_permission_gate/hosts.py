@@ -30,7 +30,7 @@ def in_text(text: str) -> Iterator[str]:
     """The host of each URL in prose or in a word."""
     for match in _URL.finditer(text):
         if match[1] and not text.endswith("file", 0, match.start()):
-            yield normalise(match[1].rstrip(",;)"))
+            yield normalise(match[1].rstrip(".,;:!)"))
 
 
 def of_address(address: str) -> str:

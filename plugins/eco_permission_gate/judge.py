@@ -132,7 +132,8 @@ class Judge:
     def _decide(self, subject: Subject, verdict: Verdict, before: int | None = None) -> Verdict:
         """Steps 1, 2 and 4, around the `verdict` of step 3. Only rules `before` that place count."""
         step, rule, doubt = subject.step, None, None
-        if step and not step.usage.read_only and (own := safeguards.own_subcommand(step.command.words)):
+        runs = step.command.words if step and not step.usage.read_only and step.command.own is None else None
+        if runs and (own := safeguards.own_subcommand(runs)):
             return Verdict("deny", f"a tool call may not run `eco-host {_shown(own)}`", "own files")
         for target in subject.touched:
             if own := self._own.changed_by(target):
@@ -165,10 +166,10 @@ class Judge:
             for pattern, entry in self.policy.require_approval if verdict.place is None else ():
                 if pattern.catches(step):
                     return f"approval required by {entry}", entry.label
-        for target in () if paths_allowed else subject.touched:
+        for i, target in enumerate(() if paths_allowed else subject.touched):
             if not step and target.unknown:
                 return "cannot be analysed: a path is computed or holds a NUL character", "unanalysable"
-            judged_apart = step and target.mode == "write" and target in step.redirects
+            judged_apart = step and target.mode == "write" and i < len(step.redirects)
             if not judged_apart and (concern := safeguards.concern(target, self.policy.folders)):
                 return _shown(concern), "sensitive path"
         return None

@@ -89,6 +89,7 @@ class _L4(_Block):
 
 
 _SECTIONS: dict[str, type[_Block]] = {"L1": _L1, "L2": _L2, "L3": _L3, "L4": _L4}
+_LEVELLED = ("allow", "deny", "allow_auto", "require_approval")
 
 
 def parse_permissions(text: str, source: str) -> Permissions:
@@ -98,6 +99,10 @@ def parse_permissions(text: str, source: str) -> Permissions:
         data = document.data or {}
         if isinstance(data, dict):  # a key whose entries are all commented out has none
             data = {key: () if value is None else value for key, value in data.items()}
+            if not level and (key := next((key for key in data if key in _LEVELLED), None)):
+                raise ConfigError(
+                    f"{document.where([key])}: {key!r} must be under a heading that names its level"
+                )
         block = _SECTIONS.get(level, _Block).read(data, document.where)
         for i, override in enumerate(block.tool_risk_overrides):
             found.overrides.append(

@@ -127,7 +127,9 @@ def _names(own: str, target: Target) -> Iterator[str]:
 def own_subcommand(words: list[str]) -> str:
     """The subcommand of eco-host in `words` that changes its files, or nothing."""
     starts = [i for i, word in enumerate(words) if "eco" in word and _OWN_PROGRAM.fullmatch(word)]
-    return next(filter(None, (_subcommand(words[i + 1 : i + 50]) for i in starts)), "") if starts else ""
+    if not starts or not {"install", "uninstall", "add", "remove"}.isdisjoint(words[: starts[0]]):
+        return ""
+    return next(filter(None, (_subcommand(words[i + 1 : i + 50]) for i in starts)), "")
 
 
 def _subcommand(rest: list[str]) -> str:

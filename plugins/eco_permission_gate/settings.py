@@ -2,16 +2,18 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from eco_host import AnyCase, Kind, Level, Listed, OptionalPath, Section, SettingPath, Settings
 
-#: Text that is not blank. YAML reads the command `true` as a boolean.
-Pattern = Annotated[
-    str,
-    StringConstraints(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$"),
-    BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value),
-]
+
+def _pattern(value: Any) -> Any:
+    if isinstance(value, str) and (not value.strip() or "\0" in value):
+        raise ValueError("a pattern must not be blank, or hold a NUL character")
+    return str(value).lower() if isinstance(value, bool) else value  # YAML reads the command `true` so
+
+
+Pattern = Annotated[str, BeforeValidator(_pattern)]
 
 
 class Matchers(Section):

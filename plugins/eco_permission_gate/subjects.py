@@ -8,7 +8,7 @@ from eco_host import Level
 from eco_permission_gate import hosts
 from eco_permission_gate.known_tools import FOLDER_ARGUMENTS, Known, accesses
 from eco_permission_gate.paths import Folders, Target
-from eco_permission_gate.shell.steps import Step
+from eco_permission_gate.shell.steps import Script, Step
 from eco_permission_gate.shell.trace import trace
 from eco_permission_gate.shell.values import Command
 
@@ -46,9 +46,9 @@ def subjects(
             touched += folders.targets(path, mode, (start,), tree)
         return [Subject(tool, args, touched)]
     found = []
-    script: dict[Command, Step] = {}
+    script = Script()
     for command in _commands(args, known, folders, start):
-        script[command] = step = Step(command, folders, script)
+        step = Step(command, folders, script)
         found.append(Subject(tool, args, step.touched, step))
     return found
 

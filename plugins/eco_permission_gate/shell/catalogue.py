@@ -19,6 +19,7 @@ _GIT_HARMLESS = flags("-P --no-pager --no-optional-locks --literal-pathspecs --n
 _GIT_GLOBAL = _GIT_HARMLESS | flags("-c= --git-dir= --work-tree= --namespace= --config-env= --attr-source=")
 _GIT_HARMLESS_SETTING = re.compile(r"color\.\w+=\w+|core\.quotepath=\w+|core\.pager=(?:cat)?", re.IGNORECASE)
 _WHOLE = Tree()
+_MAX_SCRIPT = 10_000
 
 
 @dataclass(slots=True)
@@ -66,8 +67,8 @@ def _entries() -> dict[str, list[tuple[list[str], _Entry]]]:
     return by_program
 
 
-def describe(words: list[str]) -> Usage:
-    """What the command with these words does. One that is not in the catalogue may do anything to any."""
+def describe(words: list[str], own: list[str] | None) -> Usage:
+    """What a command does. One that is not in the catalogue may do anything to its `own` operands."""
     folder, slash, name = words[0].rpartition("/")
     bare = [name, *words[1:]] if slash else words
     usage = Usage(bare if folder in _SYSTEM_FOLDERS else words, bare)
@@ -75,6 +76,8 @@ def describe(words: list[str]) -> Usage:
         _git(usage)
     if name == "find":
         _find(usage)
+    elif own is not None:
+        usage.accesses += _anything(own, "any")
     else:
         entry, length = _look_up(usage.bare)
         if entry:
@@ -179,9 +182,10 @@ def _apply(entry: _Entry, args: list[str], usage: Usage) -> None:
                 )
     if tree and len(operands) < len(roles):
         usage.accesses.append(Access(".", mode, tree))
-    usage.read_only = safe and (
-        entry.check is None or entry.check(texts if "text" in entry.roles else operands)
-    )
+    if safe and entry.check:
+        checked = texts if "text" in entry.roles else operands
+        safe = all(len(text) <= _MAX_SCRIPT for text in checked) and entry.check(checked)
+    usage.read_only = safe
 
 
 def _without_jq_values(args: list[str], entry: _Entry) -> list[str]:

@@ -20,6 +20,7 @@ from eco_permission_gate.shell.nodes import (
 )
 
 MAX_DEPTH = 40
+MAX_WORDS = 50_000
 UNCLEAR = "its syntax is not understood"
 
 _BLANK = re.compile(r"(?:[ \t]++|\\\n)*+(?:#[^\n]*+)?")
@@ -56,6 +57,8 @@ class Lexer(ABC):
     def __init__(self, text: str, depth: int) -> None:
         self.text, self.depth = text, depth
         self.pos = 0
+        #: How many more words, or pieces of words, may be read.
+        self.room = MAX_WORDS
         self.heredocs: list[tuple[Redirect, str, bool]] = []
 
     @abstractmethod
@@ -71,6 +74,11 @@ class Lexer(ABC):
         if self.depth > MAX_DEPTH:
             raise Unanalysable(f"it is nested over {MAX_DEPTH} levels deep")
 
+    def _spend(self, count: int) -> None:
+        self.room -= count
+        if self.room < 0:
+            raise Unanalysable(f"it has over {MAX_WORDS:,} words")
+
     def skip(self, until: int, newlines: bool = False) -> bool:
         """Pass blanks and comments, and say whether there is more before `until`."""
         while True:
@@ -83,7 +91,8 @@ class Lexer(ABC):
     def simple(self, until: int) -> Simple:
         """Read one simple command, up to the end of its line or `until`."""
         text, start, command = self.text, self.pos, Simple()
-        while True:
+        count = end = 0
+        while (count := count + 1) <= self.room:
             if command.words and (match := _PLAIN.match(text, self.pos)):
                 self.pos = match.end()
                 command.words.append(match[match.lastindex or 0])
@@ -101,8 +110,10 @@ class Lexer(ABC):
             if end + 1 < until and text[end] == " " and text[end + 1] not in " \t\n\\#":
                 self.pos += 1
             elif end >= until or not self.skip(until) or text[self.pos] == "\n":
-                command.source = text[start:end]
-                return command
+                break
+        self._spend(count)
+        command.source = text[start:end]
+        return command
 
     def words(self) -> list[Word]:
         """Read one word, which braces may turn into several."""
@@ -116,7 +127,10 @@ class Lexer(ABC):
         ):
             raise Unanalysable(UNCLEAR)  # nothing, or the descriptor variable of {name}>file
         if any(type(p) is not Text or (not p.quoted and _NEEDS_EXPANSION.search(p.text)) for p in pieces):
-            return expand_braces(pieces) if "{" in self.text[start : self.pos] else [tuple(pieces)]
+            if "{" not in self.text[start : self.pos]:
+                return [tuple(pieces)]
+            self._spend(len(words := expand_braces(pieces)))
+            return words
         return ["".join([piece.text for piece in pieces])]  # type: ignore[union-attr]
 
     def _array(self) -> list[Piece]:
@@ -167,6 +181,7 @@ class Lexer(ABC):
         text, run, end = self.text, _RUN[context], len(self.text) if end is None else end
         pieces: list[Piece] = []
         while self.pos < end:
+            self._spend(1)
             char = text[self.pos]
             if match := run.match(text, self.pos, end):
                 self.pos = match.end()

@@ -5,6 +5,7 @@ a path to the program, global options, and the order and spelling of flags.
 """
 
 import re
+from collections.abc import Callable
 
 from eco_permission_gate.globs import Glob, Match
 from eco_permission_gate.paths import Folders
@@ -70,6 +71,8 @@ class _Simple:
             ):
                 return Match.NO
         if not self.words or (self.redirects and self.words == ["*"]):
+            return Match.YES
+        if self._loose.matches(" ".join(step.command.words)):  # as it stands, for `git -c *`
             return Match.YES
         return max((self._catches(form, step) for form in step.disguised), default=Match.NO)
 
@@ -141,13 +144,7 @@ class CommandPattern:
             )
         if len(self._parts) == 1:
             return bool(self._parts[0].words) and self._parts[0].allows(step)
-        stages = [
-            [s for s in stage if s.command.outer is step.command.outer] for stage in self._stages(step)[0]
-        ]
-        stages = [stage for stage in stages if stage]
-        return len(stages) == len(self._parts) > 0 and all(
-            len(stage) == 1 and part.allows(stage[0]) for part, stage in zip(self._parts, stages, strict=True)
-        )
+        return bool(self._parts and self._about_sequence(step, self._is_whole))
 
     def catches(self, step: Step) -> Match:
         # Only the source shows `$(` or a function, and it is all there is of text that cannot be analysed.
@@ -159,20 +156,31 @@ class CommandPattern:
             return self._parts[0].catches(step) if self._parts else Match.NO
         if not (found := self._open[-1].catches(step)):
             return found
-        stages, position = self._stages(step)
-        earlier = iter(stages[:position])
-        in_order = all(
-            any(part.catches(other) is Match.YES for stage in earlier for other in stage)
-            for part in self._open[:-1]
-        )
-        return found if in_order else Match.NO
+        position = step.command.stage if self._operators == {"|"} else step.number
+        return found if position > self._about_sequence(step, self._end_of_lead) else Match.NO
 
-    def _stages(self, step: Step) -> tuple[list[list[Step]], int]:
-        """The pipeline of `step` or, for other operators, the whole script; and its place in that."""
-        command = step.command
-        if self._operators == {"|"}:
-            return [
-                [step.script[c] for c in stage] for stage in command.pipeline or [[command]]
-            ], command.stage
-        steps = list(step.script.values())
-        return [[other] for other in steps], steps.index(step)
+    def _about_sequence(self, step: Step, ask: Callable[[list[list[Step]]], int]) -> int:
+        """Ask, once, about the stages of the step's pipeline or, for other operators, of the whole script."""
+        script, piped = step.script, self._operators == {"|"}
+        if piped and step.command.pipeline is None:
+            return ask([[step]])
+        if (key := (ask, id(step.command.pipeline) if piped else None)) not in script.found:
+            stages = step.command.pipeline if piped else [[command] for command in script.steps]
+            script.found[key] = ask([[script.steps[command] for command in stage] for stage in stages or ()])
+        return script.found[key]
+
+    def _is_whole(self, stages: list[list[Step]]) -> bool:
+        """Whether the stages are those of the pattern, and no more."""
+        return len(stages) == len(self._parts) and all(
+            len(stage) == 1 and part.allows(stage[0]) for part, stage in zip(self._parts, stages, strict=True)
+        )
+
+    def _end_of_lead(self, stages: list[list[Step]]) -> int:
+        """The first stage by which all parts but the last have been seen, in order."""
+        lead = self._open[-2::-1]
+        for i, stage in enumerate(stages):
+            if any(lead[-1].catches(step) is Match.YES for step in stage):
+                lead.pop()
+            if not lead:
+                return i
+        return len(stages)

@@ -10,12 +10,21 @@ from eco_permission_gate.shell.values import Command
 from eco_permission_gate.shell.variables import is_harmless
 
 
-class Step:
-    """`script` has the step of each command of the same call."""
+class Script:
+    """The steps of one call."""
 
-    def __init__(self, command: Command, folders: Folders, script: "dict[Command, Step]") -> None:
+    def __init__(self) -> None:
+        self.steps: dict[Command, Step] = {}
+        #: What a pattern has found out about the whole script or one pipeline, to spare asking at each step.
+        self.found: dict[object, int] = {}
+
+
+class Step:
+    def __init__(self, command: Command, folders: Folders, script: Script) -> None:
         self.command, self.folders, self.script = command, folders, script
-        self.usage = usage = describe(command.words) if command.words else Usage([], [])
+        self.number = len(script.steps)
+        script.steps[command] = self
+        self.usage = usage = describe(command.words, command.own) if command.words else Usage([], [])
         #: The folders that its relative paths may start from.
         self.places = command.folders
         if usage.folder:
@@ -23,7 +32,7 @@ class Step:
         self.redirects: list[Target] = []
         for direction, path in command.redirects:
             self.redirects += folders.targets(path, direction, command.folders)
-        #: The files whose content it may read or change.
+        #: The files whose content it may read or change, the redirects first.
         self.touched = self.redirects[:]
         for path, mode, tree in usage.accesses:
             if mode != "name":
@@ -54,7 +63,7 @@ class Step:
     def disguised(self) -> list[list[str]]:
         """The ways to read it that a deny pattern may match."""
         command, bare = self.command, self.usage.bare
-        forms = [bare, command.words, command.env + bare]
+        forms = [bare, command.env + bare]
         # Where the subcommand starts depends on which leading options take a value: try each way.
         for i in range(2, min(len(bare), 40)):
             if bare[i - 1][:1] not in "-+" and (i == 2 or bare[i - 2][:1] != "-"):

@@ -6,15 +6,13 @@ are used, and each must stand exactly where the lexer stops. When the two disagr
 """
 
 import re
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-import tree_sitter_bash
-from tree_sitter import Language, Parser
 from tree_sitter import Node as Syntax
 
-from eco_permission_gate.shell.lexer import UNCLEAR, Lexer
+from eco_permission_gate.shell.grammar import syntax_tree
+from eco_permission_gate.shell.lexer import MAX_WORDS, UNCLEAR, Lexer
 from eco_permission_gate.shell.nodes import (
     Choice,
     Evaluate,
@@ -33,9 +31,6 @@ from eco_permission_gate.shell.nodes import (
 )
 
 MAX_BYTES = 2**20
-
-_LANGUAGE = Language(tree_sitter_bash.language())
-_THREAD = threading.local()  # a parser serves one thread at a time
 
 _TRANSPARENT = {"list", "pipeline", "redirected_statement", "negated_command", "heredoc_redirect"}
 _CLAUSES = {"do_group", "elif_clause", "else_clause"}
@@ -58,20 +53,20 @@ def parse(text: str, depth: int = 0) -> Node:
         return Opaque(text, f"it is over {MAX_BYTES >> 20} MiB", [])
     if "\0" in text:
         return Opaque(text, "it holds a NUL character", [])
-    reader = _Reader(text, depth)
+    reader = None
     try:
+        reader = _Reader(text, depth)
         return reader.program()
     except Unanalysable as error:
-        return Opaque(text, str(error), list(reader.salvage()))
+        return Opaque(text, str(error), list(reader.salvage()) if reader else [])
 
 
 class _Reader(Lexer):
     def __init__(self, text: str, depth: int) -> None:
         super().__init__(text, depth)
-        if not hasattr(_THREAD, "parser"):
-            _THREAD.parser = Parser(_LANGUAGE)
-        # One byte for each character, so that the tree's offsets are the text's.
-        self.root: Syntax = _THREAD.parser.parse(text.encode("ascii", "replace")).root_node
+        if not (root := syntax_tree(text)):
+            raise Unanalysable("it is too tangled to parse")
+        self.root = root
 
     def program(self) -> Script:
         if self.root.has_error:
@@ -83,8 +78,8 @@ class _Reader(Lexer):
 
     def salvage(self) -> Iterator[Node]:
         """The commands of a text that failed as a whole, so that a deny rule still sees them."""
-        todo, depth = [self.root], self.depth
-        for _ in range(5000):
+        todo, depth, self.room = [self.root], self.depth, MAX_WORDS // 10
+        for _ in range(5000 if len(self.text) < 50_000 else 50):
             if not todo:
                 return
             node = todo.pop()
@@ -95,7 +90,10 @@ class _Reader(Lexer):
                     yield self.simple(node.end_byte)
 
     def nested(self, text: str) -> Script:
-        return _Reader(text, self.depth).program()
+        reader = _Reader(text, self.depth)
+        reader.room = self.room
+        script, self.room = reader.program(), reader.room
+        return script
 
     def substitution(self) -> Script:
         node = self.root.named_descendant_for_byte_range(self.pos, self.pos + 2)
@@ -126,8 +124,7 @@ class _Reader(Lexer):
                 continue
             self._lex(node.start_byte, tokens)
             if kind in _OPERATORS:
-                self._pass(node)
-                tokens.append(kind)
+                tokens.append(self._pass(node))
             elif kind in _COMPOUNDS:
                 tokens.append(_COMPOUNDS[kind](self, node))
             else:
@@ -145,10 +142,10 @@ class _Reader(Lexer):
         if self.pos != until:
             raise Unanalysable(UNCLEAR)
 
-    def _pass(self, token: Syntax) -> None:
+    def _pass(self, token: Syntax) -> str:
         """Step over an operator or keyword, which must be at the cursor and must end where bash ends it."""
-        kind = token.type
-        if self.pos != token.start_byte or not self.text.startswith(kind, self.pos):
+        kind = self.text[self.pos : token.end_byte]
+        if self.pos != token.start_byte or (kind != token.type and kind not in _OPERATORS):
             raise Unanalysable(UNCLEAR)
         self.pos += len(kind)
         after = self.text[self.pos : self.pos + 1]
@@ -158,6 +155,7 @@ class _Reader(Lexer):
             joined = kind not in "()" and after not in " \t\n;&|()<>"
         if joined:
             raise Unanalysable(UNCLEAR)
+        return kind
 
     def _script(self, nodes: list[Syntax], until: int, closed: bool = False) -> Script:
         """Group tokens by bash's precedence. Unless `closed`, a keyword follows, which needs a `;` first."""

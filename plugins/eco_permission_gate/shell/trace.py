@@ -9,7 +9,7 @@ from eco_permission_gate.shell import wrappers
 from eco_permission_gate.shell.builtins import BUILTINS, DECLARATIONS, RESERVED
 from eco_permission_gate.shell.expansion import Expander
 from eco_permission_gate.shell.find import read_find
-from eco_permission_gate.shell.lexer import MAX_DEPTH
+from eco_permission_gate.shell.lexer import MAX_DEPTH, MAX_WORDS
 from eco_permission_gate.shell.nodes import (
     Choice,
     Evaluate,
@@ -66,7 +66,7 @@ class Tracer(Expander):
         self._inherited = state.variables
         self._outer: Command | None = None
         self._piped: _Piped = None
-        self._steps, self._depth = MAX_STEPS, 0
+        self._steps, self._words, self._depth = MAX_STEPS, MAX_WORDS, 0
 
     def run(self, node: Node) -> None:
         self._steps -= 1
@@ -255,7 +255,7 @@ class Tracer(Expander):
             self._execute(command, stdin)
         elif command.redirects or command.doubt:
             command.inert = True
-            self.commands.append(command)
+            self._add(command)
         if node.redirects:
             self.failed = self.failed.merge(before)
 
@@ -283,8 +283,14 @@ class Tracer(Expander):
                 command.doubt = "it makes a file that a glob would turn into an option"
         return stdin
 
-    def _execute(self, command: Command, stdin: str | None) -> None:
+    def _add(self, command: Command) -> None:
+        self._words -= (len(command.words) + len(command.redirects)) * len(command.folders)
+        if self._words < 0:
+            raise Unanalysable(f"it has over {MAX_WORDS:,} words")
         self.commands.append(command)
+
+    def _execute(self, command: Command, stdin: str | None) -> None:
+        self._add(command)
         program = command.words[0]
         name = program.rpartition("/")[2]
         if self.secret and any(HOLE in word for word in command.words + command.env):
@@ -305,7 +311,7 @@ class Tracer(Expander):
             if not (found := wrappers.unwrap(name, command.words[1:], paths, stdin)):
                 return
             command.inert, command.doubt = found.inert, command.doubt or found.doubt
-            before = self.state
+            before, command.own = self.state, found.own
             for inner in found.inner:
                 self.enter(command, inner, stdin)
             if program not in wrappers.SAME_SHELL:

@@ -82,6 +82,8 @@ class Command:
     redirects: list[tuple[Literal["read", "write"], str]] = field(default_factory=list)
     #: The wrapper, such as `sudo` or `sh -c`, that runs it.
     outer: "Command | None" = None
+    #: For a wrapper, the operands that are its own and not its inner command's.
+    own: list[str] | None = None
     #: It does nothing by itself but run its inner commands, or keep the shell's own state.
     inert: bool = False
     #: Why it cannot be analysed, if it cannot.

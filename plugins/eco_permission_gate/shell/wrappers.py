@@ -22,6 +22,8 @@ class Unwrapped(NamedTuple):
     #: The wrapper has no effect of its own.
     inert: bool = False
     doubt: str = ""
+    #: Its own operands, where they are known.
+    own: list[str] | None = None
 
 
 class _Wrapper(NamedTuple):
@@ -144,7 +146,8 @@ def _generic(name: str, options: Options, piped: list[Found] | None) -> Unwrappe
         words = _xargs(options, piped)
     if not words:
         return Unwrapped([], doubt=_FED if options.has(flags(wrapper.shell)) or name == "chroot" else "")
-    return Unwrapped([Inner(words, None, env, folder)], inert)
+    own = [value for flag, value in options.given if flag not in _INERT.get(name, ())] + skipped
+    return Unwrapped([Inner(words, None, env, folder)], inert, own=[] if inert else own)
 
 
 def _xargs(options: Options, piped: list[Found] | None) -> list[str]:
@@ -175,12 +178,15 @@ def _find(args: list[str]) -> Unwrapped | None:
     if RUNS.isdisjoint(args):
         return None
     find = read_find(args)
+    found: list[str] = [*find.found]
+    if len(found) * len(args) > 10**6:
+        return Unwrapped([], doubt="it has too many folders and commands")
     inner = []
     for words, moves in find.commands:
         # `-execdir` runs beside each file, so only its `{}` is still known.
         elsewhere = moves and any(word != "{}" and word[:1] not in "-/" for word in words[1:])
-        inner.append(Inner(_fill(words, "{}", [*find.found]), folder=HOLE if elsewhere else None))
-    return Unwrapped(inner)
+        inner.append(Inner(_fill(words, "{}", found), folder=HOLE if elsewhere else None))
+    return Unwrapped(inner, own=[])
 
 
 def _shell(name: str, args: list[str], stdin: str | None) -> Unwrapped | None:
@@ -192,7 +198,7 @@ def _shell(name: str, args: list[str], stdin: str | None) -> Unwrapped | None:
     if options.has(("-c",)) and first is not None:
         clear = plain and first[:1] != "+" and (name == "bash" or not _BASH_ONLY.search(first))
         doubt = "" if clear else f"{name} may read this text in another way"
-        return Unwrapped([Inner([], first)], name in ("sh", "bash", "dash"), doubt)
+        return Unwrapped([Inner([], first)], name in ("sh", "bash", "dash"), doubt, own=[])
     if first is None or options.has(("-s",)) or not plain or is_stream(first) or first[:1] == "+":
         return Unwrapped([] if stdin is None else [Inner([], stdin)], doubt=_FED)
     return None  # a script file is a program like any other

@@ -1,0 +1,147 @@
+"""Levels, globs, settings and examples."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from eco_host import ConfigError
+
+
+def deny(**match):
+    return {"match": match, "action": "deny"}
+
+
+def test_a_level_comes_from_an_override_then_the_tool_then_its_name(gate):
+    host = gate(riskOverrides={"get_a": "l4", "mcp__docs__*": "L4", "mcp__docs__read": "L1"})
+    for name in ("get_a", "get_b"):
+        host.tool(lambda: None, name=name, level="L2")
+    levels = {"get_a": "L4", "get_b": "L2", "get_c": "L1", "mcp__x__get_c": "L3", "mcp__docs__read": "L1"}
+    assert {name: host.check(name).level for name in levels} == levels
+    assert host.check("mcp__docs__write").level == "L4"
+
+
+def test_an_editors_command_is_a_mode(gate):
+    calls = [{"command": mode, "path": "a"} for mode in ("view", "create", "rm -rf x")]
+    assert [gate().check("str_replace_editor", call).level for call in calls] == ["L1", "L2", "L2"]
+
+
+def test_the_whitelist_does_not_lift_a_shell_at_l4(gate):
+    assert gate(riskOverrides={"shell": "L4"}, l4Mode="deny").check("shell", {"command": "ls"}).kind == "deny"
+
+
+def test_a_glob_matches_what_the_same_regex_does(gate):
+    @given(st.lists(st.text("ab*/?[", min_size=1, max_size=6), min_size=1, max_size=4), st.data())
+    def holds(patterns, data):
+        regex = "|".join(re.escape(p).replace(r"\*\*/", "(.*/)?").replace(r"\*", ".*") for p in patterns)
+        with gate(mode="auto", rules=[deny(params={"x": pattern}) for pattern in patterns]) as host:
+            for text in data.draw(st.lists(st.text("ab/?[\n", max_size=6), min_size=20, max_size=20)):
+                assert (host.check("t", {"x": text}).kind == "deny") == bool(re.fullmatch(regex, text, re.S))
+
+    holds()
+
+
+def test_a_hostile_text_does_not_hang_a_glob(gate):
+    host = gate(mode="auto", rules=[deny(params={"x": "*a" * 30 + "*b*c"})])
+    assert host.check("t", {"x": "a" * 10**6 + "c"}).kind == "allow"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "value", "denied", "allowed"),
+    [
+        *((2, 2, True, True), ("2", 2.0, True, True), ("1.5", 1.5, True, True), (True, True, True, True)),
+        *(("*", None, False, False), (["a", "b"], "b", True, True), ("a", ["a", "b"], True, False)),
+        ("a", [], False, False),
+    ],
+)
+def test_a_parameter_matches_as_its_text(gate, pattern, value, denied, allowed):
+    match = {"params": {"x": pattern}}
+    assert (
+        gate(rules=[{"match": match, "action": "deny"}]).check("t", {"x": value}).kind == "deny"
+    ) == denied
+    assert (
+        gate(rules=[{"match": match, "action": "allow"}]).check("t", {"x": value}).kind == "allow"
+    ) == allowed
+
+
+def test_the_first_of_many_rules_wins(gate):
+    rules = [deny(tools=f"t{i % 7}*", params={"x": f"*-{i}" if i % 2 else f"{i}-*"}) for i in range(300)]
+    assert gate(rules=rules).check("t3", {"x": "24-17"}).rule.startswith("rule 18 ")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (
+            {"rules": [{"match": {"tool": "x"}, "action": "allow"}]},
+            "unknown key 'tool'; did you mean 'tools'",
+        ),
+        ({"rules": [{"match": {}, "action": "allow"}]}, "match is empty"),
+        ({"rules": [{"match": {"tools": [], "paths": "a"}, "action": "allow"}]}, "tools is empty"),
+        ({"rules": [{"match": {"tools": None}, "action": "allow"}]}, "tools"),
+        ({"rules": [{"match": {"params": {"command": []}}, "action": "allow"}]}, "command is empty"),
+        ({"rules": [{"match": {"tools": "x"}, "action": "block"}]}, "'allow', 'ask' or 'deny'"),
+        ({"rules": [deny(hosts="https://example.com/a")]}, "expected a host"),
+        ({"riskOverrides": {"x": "L5"}}, "'L5'"),
+        ({"l3Whitelist": [" "]}, "must not be blank"),
+        ({"l4Mode": "auto"}, "'ask' or 'deny'"),
+        ({"policyFile": "missing.md"}, "missing.md: No such file"),
+    ],
+)
+def test_a_typo_is_an_error(gate, settings, message):
+    with pytest.raises(ConfigError, match=re.escape(message)):
+        gate(**settings)
+
+
+@pytest.mark.parametrize(
+    ("match", "good", "bad"),
+    [
+        ({"params": {"command": "rm -rf*"}}, "ls; sudo rm -fr x", "echo rm -rf"),
+        ({"tools": "read_*", "paths": "secrets/*"}, "./secrets/a", "a"),
+        ({"hosts": "example.com"}, "https://example.com/a", "https://example.com.test"),
+        ({"tools": "mcp__*"}, "mcp__a__b", "shell"),
+        ({"params": {"n": 2}}, {"tool": "t", "args": {"n": 2}}, {"tool": "t"}),
+    ],
+)
+def test_a_failing_example_fails_the_load(gate, match, good, bad):
+    gate(rules=[deny(**match) | {"examples": {"match": [good], "notMatch": [bad]}}])
+    with pytest.raises(ConfigError, match="must match, but does not"):
+        gate(rules=[deny(**match) | {"examples": {"match": [good, bad]}}])
+    with pytest.raises(ConfigError, match="must not match, but does"):
+        gate(rules=[deny(**match) | {"examples": {"not_match": [good]}}])
+
+
+def test_lint_finds_shadowed_rules_open_allows_and_conflicts(cli, tmp_path):
+    (tmp_path / "P.md").write_text("```yaml\ntool_risk_overrides:\n- {tool: x, level: L4}\n```\n")
+    (tmp_path / "eco.yaml").write_text(
+        """eco-permission-gate:
+  policyFile: P.md
+  riskOverrides: {x: L1, y: L1}
+  l3Whitelist: [pytest, python]
+  rules:
+    - {match: {params: {command: "git log *"}}, action: allow}
+    - {match: {tools: shell, params: {command: "git log -p*"}}, action: deny}
+    - {match: {params: {command: "git push*"}}, action: deny}
+    - {match: {params: {command: "bash -c *"}}, action: allow}
+    - {match: {tools: "read_*"}, action: allow}
+    - {match: {tools: "shell*"}, action: allow}
+"""
+    )
+    done = cli("policy", "lint", "--config", "eco.yaml")
+    assert done.returncode == 1
+    assert re.findall(r"(?m)^\S+eco.yaml:(\d+): ([\w-]+):", done.stdout) == [
+        ("7", "shadowed"),
+        ("9", "runs-anything"),
+        ("11", "runs-anything"),
+        ("4", "runs-anything"),
+        ("3", "conflict"),
+    ]
+    shown = cli("policy", "show", "--config", "eco.yaml").stdout
+    assert '3. deny {"params": {"command": ["git push*"]}}' in shown
+    assert "x: L4" in shown
+
+
+def test_the_starter_config_is_clean(cli):
+    assert cli("init").returncode == 0
+    assert cli("policy", "lint").returncode == 0
