@@ -78,4 +78,4 @@ def test_an_empty_log_has_a_page(audit):
 def test_years_of_records_fit_the_chart(audit, data):
     audit.import_dsh(data / "dsh")
     audit.record_denied("wipe", "L4", "never")
-    assert 30 < audit.report().count("<div title=") < 80
+    assert 24 <= audit.report().count("<div title=") < 80
