@@ -114,14 +114,14 @@ class LangChain(App):
 class PydanticAI(App):
     def build(self, tools, capabilities=(), **options):
         from pydantic_ai import Agent, DeferredToolRequests
-        from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart, ToolReturnPart
+        from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
         from pydantic_ai.models.function import FunctionModel
 
         from eco_host.adapters.pydantic_ai import Guard
 
         def model(messages, info):
-            parts = [part for message in messages for part in message.parts]
-            self.seen = {p.tool_call_id: str(p.content) for p in parts if isinstance(p, ToolReturnPart)}
+            parts = [part for message in messages if message.kind == "request" for part in message.parts]
+            self.seen = {p.tool_call_id: str(p.content) for p in parts if hasattr(p, "tool_call_id")}
             calls = [
                 ToolCallPart(name, json.dumps(args), id) for id, (name, args) in self.next_calls().items()
             ]
