@@ -129,7 +129,9 @@ def minilm() -> Embed:
     tokenizer = Tokenizer.from_file(hf_hub_download(repository, "tokenizer.json"))
     tokenizer.enable_truncation(256)
     tokenizer.no_padding()
-    model = onnxruntime.InferenceSession(hf_hub_download(repository, "onnx/model.onnx"))
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # its threads spin, which is slow on a busy machine
+    model = onnxruntime.InferenceSession(hf_hub_download(repository, "onnx/model.onnx"), options)
     known: dict[str, Any] = {}
 
     def one(text: str) -> Any:

@@ -17,7 +17,7 @@ K1, B = 1.2, 0.5
 #: The most that a node's `score` adds to, or takes from, its relevance.
 SCORE_LIFT = 0.2
 #: What a node gets of its best sibling's relevance, and of the best within `REACH` places of it.
-SIBLING_SHARE, NEIGHBOUR_SHARE, REACH = 0.5, 0.4, 2
+SIBLING_SHARE, NEIGHBOUR_SHARE, REACH = 0.5, 0.5, 2
 #: How many of the best matches, beyond the limit, pass relevance on.
 SEEDS = 20
 KEPT_POSTINGS = 2_000_000  # 32 MB

@@ -149,7 +149,7 @@ def test_a_renamed_and_moved_note_is_followed_and_links_are_mended(memory, vault
     (vault / "户外").mkdir()
     moved = (vault / "Garden.md").rename(vault / "户外/花园.md")
     edit(moved, "\nGarden", "\nYard")
-    assert sync()["nodes"] == 2
+    assert memory.sync("from")["nodes"] == sync()["nodes"] == 2
     assert (memory.get(parent.id).content, memory.get(child.id)) == ("Yard", child)
     assert front(vault / "Beans.md")["parent"] == "[[花园]]"
 

@@ -24,10 +24,11 @@ class Totals(NamedTuple):
 
 
 class Synced(NamedTuple):
-    """What a note held at the last sync. `digest` stands for its body."""
+    """What a note held at the last sync. `link` is the last that led to its parent; `digest` is its body's."""
 
     path: str
     revision: int
+    link: str | None
     digest: str
     score: float
     tags: tuple[str, ...]
@@ -209,10 +210,10 @@ class Tables:
         return {id for (id,) in self._run("SELECT id FROM removed")}
 
     def synced(self, vault: str) -> dict[str, Synced]:
-        sql = "SELECT id, path, revision, digest, score, tags, parent_id FROM synced WHERE vault = ?"
+        sql = "SELECT id, path, revision, link, digest, score, tags, parent_id FROM synced WHERE vault = ?"
         return {
-            id: Synced(path, revision, digest, score, tuple(json.loads(tags)), parent_id)
-            for id, path, revision, digest, score, tags, parent_id in self._run(sql, [vault])
+            id: Synced(path, revision, link, digest, score, tuple(json.loads(tags)), parent_id)
+            for id, path, revision, link, digest, score, tags, parent_id in self._run(sql, [vault])
         }
 
     def save_synced(self, vault: str, states: dict[str, Synced]) -> None:
@@ -221,9 +222,9 @@ class Tables:
             "DELETE FROM synced WHERE vault = ? AND id = ?", [(vault, id) for id in known if id not in states]
         )
         self._run_many(
-            "INSERT OR REPLACE INTO synced VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO synced VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
-                (vault, id, s.path, s.revision, s.digest, s.score, _json(s.tags), s.parent_id)
+                (vault, id, s.path, s.revision, s.link, s.digest, s.score, _json(s.tags), s.parent_id)
                 for id, s in states.items()
                 if known.get(id) != s
             ],

@@ -48,7 +48,6 @@ class Pairing:
         self.suffixes: dict[str, str] = {}
         self.conflicts: dict[str, dict[str, str]] = {}
         self.paths: dict[str, str] = {}
-        self._old_links = Links({id: state.path for id, state in synced.items()})
         self._pair()
         for id, path in self.paths.items():
             if id in synced:
@@ -56,7 +55,7 @@ class Pairing:
         for id in [id for id in self.paths if id not in stored and id not in removed]:
             self._admit(id)
         self._known = stored | removed | self.paths.keys()
-        self.links = Links(self.paths)
+        self._links = Links(self.paths)
 
     def note(self, id: str) -> Note | None:
         return self.vault.notes.get(self.paths.get(id, ""))
@@ -77,21 +76,19 @@ class Pairing:
         if note.parent_id:
             parent = note.parent_id if note.parent_id in self._known else parent
         elif note.link and note.parent_id is None:
-            parent = self.target(self.links, id, note) or self.target(self._old_links, id, note) or parent
+            parent = self._target(id, note) or parent
         else:
             parent = None
         return Fields(digest(note.body), note.score, note.tags, parent)
 
-    def target(self, links: Links, id: str, note: Note) -> str | None:
-        state = self.synced.get(id)
-        return note.link and links.resolve(note.link, self.paths[id], state.parent_id if state else None)
-
     def is_stale(self, id: str, note: Note) -> bool:
-        """Whether the note's link leads only to a name that its parent no longer has."""
-        return not self.target(self.links, id, note) and bool(self.target(self._old_links, id, note))
+        """Whether the note's link once led to its parent, and now leads nowhere."""
+        state = self.synced.get(id)
+        return bool(state and note.link and note.link == state.link and not self._target(id, note))
 
-    def record(self, id: str, revision: int, fields: Fields) -> None:
-        self.synced[id] = Synced(self.paths[id], revision, *fields)
+    def record(self, id: str, note: Note, fields: Fields) -> None:
+        link = note.link if self._target(id, note) or self.is_stale(id, note) else None
+        self.synced[id] = Synced(self.paths[id], note.revision, link, *fields)
 
     def skip(self, id: str, cause: str) -> None:
         self.held.add(id)
@@ -100,6 +97,12 @@ class Pairing:
     def conflict(self, id: str, cause: str, **more: str) -> None:
         path = self.paths[id]
         self.conflicts[id] = {"path": path, "reason": f"{path}: {cause}", "id": id, **more}
+
+    def _target(self, id: str, note: Note) -> str | None:
+        state = self.synced.get(id)
+        return note.link and self._links.resolve(
+            note.link, self.paths[id], state.parent_id if state else None
+        )
 
     def _admit(self, id: str) -> None:
         """Leave out a note that cannot become a node, so that no link leads to it."""

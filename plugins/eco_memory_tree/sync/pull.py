@@ -37,7 +37,7 @@ def pull(tables: Tables, pairing: Pairing) -> None:
 
 def _create(pairing: Pairing, id: str, note: Note) -> list[Node]:
     theirs = pairing.fields(id, note)
-    pairing.record(id, note.revision, theirs)
+    pairing.record(id, note, theirs)
     node = new_node(note.body, note.score, note.tags, source="obsidian")
     return [replace(node, id=id, parent_id=theirs.parent_id)]
 
@@ -62,7 +62,7 @@ def _merge(pairing: Pairing, note: Note, node: Node) -> list[Node]:
             raise NodeError("the note is empty; its memory keeps its text")
         edits["content"] = note.body
     refuse_forgery(edits.get("content"), set(edits.get("tags", ())) - set(ours.tags))
-    pairing.record(node.id, note.revision, theirs)
+    pairing.record(node.id, note, theirs)
     if not clash:
         return [replace(node, **edits)] if edits else []
     copy = replace(node, id=new_id(), key=None, last_access=now())

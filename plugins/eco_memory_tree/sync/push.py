@@ -1,16 +1,22 @@
 """From the store to the vault."""
 
+from pathlib import Path
 from typing import Any
 
 from eco_host import EcoError
 from eco_memory_tree.denials import is_denial
 from eco_memory_tree.node import Node
+from eco_memory_tree.store import Synced
 from eco_memory_tree.sync.notes import BLANK, REVISION, Note, tidy_body
 from eco_memory_tree.sync.pairing import Fields, Pairing
 from eco_memory_tree.sync.vault import Links
 
 
 def push(nodes: dict[str, Node], pairing: Pairing) -> None:
+    # A lost note gets its old name back before a new one can take it, and with it the links to it.
+    for id, state in pairing.synced.items():
+        if id in nodes and id not in pairing.paths:
+            pairing.paths[id] = pairing.vault.new_path(Path(state.path).stem)
     for id, node in nodes.items():
         if id not in pairing.paths:
             pairing.paths[id] = pairing.vault.new_path(node.content, pairing.suffixes.get(id, ""))
@@ -43,7 +49,7 @@ def _push(pairing: Pairing, links: Links, node: Node) -> None:
         if theirs in (ours, base):
             changes = _changes(pairing, links, node, note, theirs)
             if theirs == ours and not changes:
-                return pairing.record(id, note.revision, ours)
+                return pairing.record(id, note, ours)
             return _write(pairing, node, note, changes)
         if not is_denial(node):  # the note has an edit that only a sync from the vault can take in
             if ours != base:
@@ -80,8 +86,9 @@ def _write(pairing: Pairing, node: Node, note: Note, changes: dict[str, Any]) ->
     ours, path = Fields.of(node), pairing.paths[node.id]
     state = pairing.synced.get(node.id)
     revision = max(note.revision, state.revision if state else 0) + 1
+    link = note.link if state and note.link == state.link else None
     if "parent" in changes:
-        changes["parent_id"] = None
+        link, changes["parent_id"] = changes["parent"] and changes["parent"][2:-2], None
     pairing.vault.write(path, note.edited({**changes, REVISION: revision}, tidy_body(node.content)))
-    pairing.record(node.id, revision, ours)
+    pairing.synced[node.id] = Synced(path, revision, link, *ours)
     pairing.report.exported.append(path)
