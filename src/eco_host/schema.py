@@ -19,7 +19,6 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 
 from eco_host.documents import Place
 from eco_host.errors import ConfigError
-from eco_host.redaction import MASK, redact
 from eco_host.text import fold, shorten, suggest
 
 T = TypeVar("T")
@@ -101,8 +100,11 @@ def _explain(error: ErrorDetails, data: Any, where: Callable[[Place], str]) -> s
         place = (*place, error["ctx"]["key"])
     elif error["type"] not in ("missing", "value_error"):
         cause = "Input should be a mapping" if error["type"] == "model_type" else cause
-        if MASK not in redact(dict.fromkeys(place, "")).values():  # a secret's value is never quoted
-            cause += f", not {shorten(repr(redact(error['input'])), 60)}"
+        # Neither a text setting nor what a list or mapping holds is quoted: it may be a secret.
+        if not isinstance(given := error["input"], str | int | float | None):
+            cause += f", not a {'mapping' if isinstance(given, Mapping) else type(given).__name__}"
+        elif not (isinstance(given, str) and error["type"].startswith("string")):
+            cause += f", not {shorten(repr(given), 60)}"
     return ": ".join(filter(None, [where(place), name, cause]))
 
 

@@ -18,7 +18,9 @@ _VARIANTS = {"dev", "hex", "new", "old", "prod", "production", "staging", "test"
 _HARMLESS_KEYS = ("CACHE_KEY", "FOREIGN_KEY", "PARTITION_KEY", "PRIMARY_KEY", "PUBLIC_KEY", "SORT_KEY")
 
 # A quoted value runs to its closing quote; one quoted inside a JSON string has `\"` for that.
-_VALUE = r"""(?:\\"(?:[^\\]|\\[^"])*+(?:\\")?|(?:"(?:[^"\\]|\\.)*+"?|'[^']*+'?|\\.|[^\s"'\\;&|])++)"""
+_VALUE = (
+    r"""(?:\\"(?:[^\\]|\\[^"])*+(?:\\")?|(?:"(?:[^"\\]|\\.)*+"?|'[^']*+'?|\\.|[^\s"'\\;&|`]|`(?=[^\s:]))++)"""
+)
 _PREFIXED = (
     r"(?:sk|pk|rk)[-_](?:live|test)_|sk-|gh[opsru]_|github_pat_|glpat-|xox[a-z]-|xapp-|xai-|gsk_|hf_"
     r"|npm_|pypi-AgE|whsec_|dop_v1_|shp(?:at|ss)_|AIza|ya29\.|SG\."
