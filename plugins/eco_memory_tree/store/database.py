@@ -126,7 +126,7 @@ class Store:
     def _connect(self, synchronous: str) -> sqlite3.Connection:
         uri = self.path.as_uri()
         # Look read-only first: merely closing a writable connection can change another program's file.
-        with closing(sqlite3.connect(f"{uri}?mode=ro", BUSY_SECONDS, uri=True)) as probe:
+        with closing(sqlite3.connect(f"{uri}?mode=ro", timeout=BUSY_SECONDS, uri=True)) as probe:
             (application,) = probe.execute("PRAGMA application_id").fetchone()
             (version,) = probe.execute("PRAGMA user_version").fetchone()
         if application != APPLICATION_ID:
@@ -134,7 +134,7 @@ class Store:
         if version != VERSION:
             raise StoreError(f"{self.path}: the store has version {version}; this release reads {VERSION}")
         connection = sqlite3.connect(
-            f"{uri}?mode=rw", BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+            f"{uri}?mode=rw", timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
         )
         connection.executescript(
             f"PRAGMA synchronous = {synchronous}; PRAGMA fullfsync = ON; PRAGMA cache_size = -32768;"

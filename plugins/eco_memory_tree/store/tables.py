@@ -24,7 +24,7 @@ class Totals(NamedTuple):
 
 
 class Synced(NamedTuple):
-    """What a note held at the last sync. `link` is the last that led to its parent; `digest` is its body's."""
+    """What a note held at the last sync. `link` last led to its parent; `digest` is of its body."""
 
     path: str
     revision: int
