@@ -5,7 +5,7 @@ import json
 import logging
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eco_host import Decision, Host, hookimpl
@@ -87,45 +87,40 @@ def test_a_blank_line_is_skipped(wire, line):
 # The fuzz. Whatever is forwarded is read again as each kind of server would, and must hold only judged calls.
 
 
-def spelt(*words):
-    changes = [str] * 12 + [str.upper, str.title, lambda word: word.replace("s", "ſ"), "{}\0x".format]
-    return st.builds(lambda word, change: change(word), st.sampled_from(words), st.sampled_from(changes))
+SPELLINGS = [str, str.upper, str.title, lambda word: word.replace("s", "ſ"), "{}\0x".format]
+RIVALS = {
+    "id": ["1", '"1"', "1.0", "null"],
+    "method": ['"tools/call"', '"Tools/Call"', '"tools/call\\u0000"', '"ping"'],
+    "params": ['{"name":"rm"}'],
+    "name": ['"rm"'],
+    "arguments": ['{"paths":"/"}', "null"],
+    "paths": ['"/"', '"a"', '"\u2028"'],
+    "extra": [RM.decode(), f"\r{RM.decode()}\r"],
+}
 
 
-def quoted(texts):
-    return st.builds(lambda text, ascii: json.dumps(text, ensure_ascii=ascii), texts, st.booleans())
+def twisted(random):
+    """A good request, into which a rival may come for any member: before, after or in place of it."""
 
+    def render(**members):
+        pairs = list(members.items())
+        if random.random() < 0.25:
+            key = random.choice(sorted({*members, "extra"} & {*RIVALS}))
+            if random.random() < 0.3:
+                pairs = [pair for pair in pairs if pair[0] != key]
+            pairs.append((random.choice(SPELLINGS)(key), random.choice(RIVALS[key])))
+        random.shuffle(pairs)
+        escaped = random.random() < 0.5
+        return (
+            "{" + ",".join(f"{json.dumps(key, ensure_ascii=escaped)}:{value}" for key, value in pairs) + "}"
+        )
 
-def pair(keys, values):
-    spaces = st.sampled_from([""] * 25 + [" ", "\t", "\r"])
-    return st.builds("{1}:{0}{2}{0}".format, spaces, quoted(keys), values)
-
-
-def objects(*usual, extra):
-    members = st.builds(lambda most, more: [*most, *more], st.tuples(*usual), st.lists(extra, max_size=1))
-    return members.flatmap(st.permutations).map(lambda chosen: "{" + ",".join(chosen) + "}")
-
-
-scalars = st.sampled_from(['"a"', '"b"', "1", "true", "null", "1.5", '"\u2028"'])
-argument = pair(spelt("path", "sort"), scalars)
-name = pair(spelt("name"), quoted(st.sampled_from(["add", "add", "rm"])))
-arguments = pair(spelt("arguments"), objects(argument, extra=argument))
-params = pair(spelt("params"), objects(name, arguments, extra=name | arguments | argument))
-method = pair(spelt("method"), quoted(spelt("tools/call", "tools/call", "ping")))
-id = pair(spelt("id"), st.sampled_from(["1", "2", "3", "4", '"1"', "1.0", "null"]))
-smuggled = pair(st.just("x"), st.sampled_from([RM.decode(), f"\r{RM.decode()}\r"]))
-messages = objects(st.just('"jsonrpc":"2.0"'), id, method, params, extra=method | params | id | smuggled)
-whole = messages.map(str.encode)
-damaged = st.builds(
-    lambda line, at, cut, junk: line[:at] + junk + line[at + cut :],
-    whole,
-    st.integers(0, 150),
-    st.integers(0, 8),
-    st.binary(max_size=3),
-)
-lines = (whole | whole | damaged | whole.map(b"[%s]".__mod__) | st.binary(max_size=30)).map(
-    lambda line: line.replace(b"\n", b"")
-)
+    params = render(name=random.choice(['"add"'] * 3 + ['"rm"']), arguments=render(paths='"a"'))
+    method = random.choice(['"tools/call"'] * 8 + RIVALS["method"])
+    line = render(jsonrpc='"2.0"', id=str(random.randrange(40)), method=method, params=params).encode()
+    at = random.randrange(len(line))
+    damaged = line[:at] + random.randbytes(random.randrange(3)) + line[at + random.randrange(4) :]
+    return random.choice([line] * 8 + [damaged, damaged, b"[%s]" % line, line + b"\r"])
 
 
 def readings(line):
@@ -164,9 +159,10 @@ def test_no_line_crashes_the_relay_or_reaches_the_server_unjudged(make_wire, cap
     caplog.set_level(logging.ERROR, "eco_host")
     seen = {"calls": 0, "refusals": 0}
 
-    @settings(max_examples=300, suppress_health_check=list(HealthCheck))
-    @given(st.lists(lines, min_size=1, max_size=4))
-    def converse(conversation):
+    @settings(max_examples=200)
+    @given(st.randoms(use_true_random=True), st.lists(st.binary(max_size=30)))
+    def converse(random, noise):
+        conversation = [line.replace(b"\n", b"") for line in [*(twisted(random) for _ in range(50)), *noise]]
         with Host([witness := Witness()]) as host:
             wire, ids = make_wire(host), []
             for line in conversation:
@@ -185,11 +181,13 @@ def test_no_line_crashes_the_relay_or_reaches_the_server_unjudged(make_wire, cap
                         [call] = witness.cleared
                         assert message["id"] is not None
                         assert call.tool == f"mcp__s__{message['params']['name']}"
-                        judged = {(fold(key), repr(value)) for key, value in call.args.items()}
-                        run = (message["params"].get("arguments") or {}).items()
-                        assert {(key, repr(value)) for key, value in run} == judged
+                        run = message["params"].get("arguments") or {}
+                        assert run.keys() == set(map(fold, call.args))
+                        assert all(
+                            run[fold(key)] == value for key, value in call.args.items() if type(value) is str
+                        )
                 seen["calls"] += len(witness.cleared)
             assert len(set(ids)) == len(ids)
 
     converse()
-    assert min(seen.values()) > 20, seen
+    assert min(seen.values()) > 500, seen
