@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 
-.PHONY: install demo test lint format lock
+.PHONY: install demo test test-lowest soak mutants bench lint format docs lock
 
 install: $(VENV)/.installed
 
@@ -12,6 +12,27 @@ demo: install
 
 test: install
 	$(BIN)/pytest -q
+
+# The lowest versions that pyproject.toml allows for the product's own dependencies.
+test-lowest: | $(UV)
+	$(UV) venv -q --clear --python $(PYTHON) .venv-lowest
+	$(UV) pip install -q --python .venv-lowest --resolution lowest-direct -e . -r pyproject.toml --group test
+	.venv-lowest/bin/pytest -q tests/host tests/gate tests/audit tests/memory tests/links tests/hooks
+
+soak: install
+	SOAK_CALLS=100000 $(BIN)/pytest -q -s tests/soak
+
+mutants: install
+	$(BIN)/python scripts/mutate.py
+
+# DATA is a folder of public data sets; docs/performance.md lists them.
+bench: | $(UV)
+	$(UV) venv -q --allow-existing --python $(PYTHON) .venv-bench
+	$(UV) pip install -q --python .venv-bench -e . -r pyproject.toml --all-extras --group bench
+	.venv-bench/bin/python benchmarks/run.py $(DATA)
+
+docs: install
+	$(BIN)/python scripts/reference.py > docs/reference.md
 
 lint: install
 	$(BIN)/ruff check .

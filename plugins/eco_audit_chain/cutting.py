@@ -5,10 +5,31 @@ from typing import Any
 from orjson import dumps
 
 from eco_audit_chain.records import sm3
+from eco_host import redact
 
 MAX_ENTRY = 32 * 2**10
 MAX_TEXT = 4 * 2**10
 MAX_NAME = 256  # also the least room that a value is given, which must hold a mark
+_MARGIN = 12 * 2**10  # longer than a private key
+
+
+class Cut(str):
+    """Text that is already cut. Cutting it further keeps its mark."""
+
+    mark: str
+
+
+def masked_ends(text: str, given: dict[str, Any] | None = None) -> str:
+    """A very long text, cut, with only its ends masked: masking all of it could take seconds.
+
+    Each end is masked together with a margin that is then dropped, as a secret may straddle its edge.
+    """
+    head = redact(text[: MAX_TEXT + _MARGIN], given=given)[:-_MARGIN]
+    tail = redact(text[-MAX_TEXT // 4 - _MARGIN :], given=given)[_MARGIN:]
+    mark = _mark(len(text), "characters", text.encode())
+    cut = Cut(f"{head[: MAX_TEXT * 3 // 4]}…{mark}…{tail[-MAX_TEXT // 4 :]}")
+    cut.mark = mark
+    return cut
 
 
 def fit(value: Any, room: int = MAX_ENTRY) -> Any:
@@ -49,7 +70,8 @@ def _mark(count: int, unit: str, whole: bytes) -> str:
 
 def _cut_text(text: str, room: int) -> str:
     """Keep both ends, so that padding at the start of a command does not hide the rest."""
-    mark, keep = _mark(len(text), "characters", text.encode()), min(room, len(text))
+    mark = text.mark if isinstance(text, Cut) else _mark(len(text), "characters", text.encode())
+    keep = min(room, len(text))
     while True:
         cut = f"{text[: keep - keep // 4]}…{mark}…{text[len(text) - keep // 4 :]}"
         if (size := len(dumps(cut))) <= room:

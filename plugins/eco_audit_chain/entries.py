@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from eco_audit_chain.cutting import MAX_NAME, fit
+from eco_audit_chain.cutting import MAX_NAME, Cut, fit, masked_ends
 from eco_audit_chain.records import NOTICES, AuditError, Record, set_apart
 from eco_host import Call, Decision, ErrorCode, Result, redact
 
@@ -25,17 +25,21 @@ def operation_name(operation: str) -> str:
 def from_mapping(entry: Mapping[str, Any]) -> Record:
     if type(entry) is not dict and not isinstance(entry, Mapping):
         raise AuditError(f"an entry is a JSON object, not {type(entry).__name__}")
-    fitted: Record = fit(set_apart(redact(entry)))
+    fitted: Record = fit(set_apart(redact(entry, long=masked_ends)))
     return fitted
 
 
 def from_call(call: Call, decision: Decision | None, result: Result | None = None) -> Record:
     """The entry for a call's outcome or, with no `result`, for its start."""
+    args = call.args
+    masked = redact(args, long=masked_ends)
+    # A result may repeat a secret of the call bare. Looking for one in a long argument is not worth its time.
+    given = None if masked == args else {k: v for k, v in args.items() if not isinstance(masked.get(k), Cut)}
     entry = {
         "when": round(time.time() - (result.duration if result else 0), 3),
         "who": redact(call.who),
         "what": f"tool_call:{redact(call.tool)}",
-        "result": _outcome(result) if result else "",
+        "result": _outcome(result, given) if result else "",
         "cost": f"{result.duration * 1000:.0f}ms" if result else "",
         "level": decision.level if decision else call.level,
         "decision": decision and decision.kind,
@@ -48,15 +52,14 @@ def from_call(call: Call, decision: Decision | None, result: Result | None = Non
         entry["approval"] = result.approval.value
     if result and result.error:
         entry["error"] = redact(result.error.code)
-    entry["call_id"], entry["args"] = redact(call.id), redact(call.args)
+    entry["call_id"], entry["args"] = redact(call.id), masked
     fitted: Record = fit(entry)
     return fitted
 
 
-def _outcome(result: Result) -> Any:
+def _outcome(result: Result, given: dict[str, Any] | None) -> Any:
     if error := result.error:
-        text = f"{'DENIED' if error.code == ErrorCode.DENIED else 'ERROR'}: {redact(error.message)}"
-    else:
-        value = redact(result.value)
-        text = value if isinstance(value, str) else orjson.dumps(value).decode()
-    return fit(text, MAX_RESULT)
+        label = "DENIED" if error.code == ErrorCode.DENIED else "ERROR"
+        return fit(redact(f"{label}: {error.message}", long=masked_ends), MAX_RESULT)
+    value = redact(result.value, given=given, long=lambda text: masked_ends(text, given))
+    return fit(value if isinstance(value, str) else orjson.dumps(value).decode(), MAX_RESULT)

@@ -14,7 +14,7 @@ from eco_permission_gate import safeguards
 from eco_permission_gate.globs import Match
 from eco_permission_gate.paths import Target
 from eco_permission_gate.policy import Policy
-from eco_permission_gate.rules import Rule, touches
+from eco_permission_gate.rules import Rule, explained, touches
 from eco_permission_gate.shell.patterns import CommandPattern
 from eco_permission_gate.shell.steps import Step
 from eco_permission_gate.shell.values import HOLE, Command
@@ -134,15 +134,17 @@ class Judge:
         step, rule, doubt = subject.step, None, None
         runs = step.command.words if step and not step.usage.read_only and step.command.own is None else None
         if runs and (own := safeguards.own_subcommand(runs)):
-            return Verdict("deny", f"a tool call may not run `eco-host {_shown(own)}`", "own files")
+            return Verdict("deny", f"a tool call may not run eco-host's own `{_shown(own)}`", "own files")
         for target in subject.touched:
             if own := self._own.changed_by(target):
                 return Verdict("deny", f"a tool call may not change eco-host's own {own}", "own files")
             for globs, modes, entry in self.policy.forbidden:
                 if target.mode in modes and (match := touches(globs, target)):
                     if match is Match.YES:
-                        return Verdict("deny", f"denied by {entry}", entry.label)
-                    doubt = doubt or (f"it may reach a path that is denied by {entry}", entry.label)
+                        return Verdict(
+                            "deny", explained(f"denied by {entry.label}", entry.reason), entry.label
+                        )
+                    doubt = doubt or (f"it may reach a path that is denied by {entry.label}", entry.label)
         for candidate in self.policy.rules.candidates(subject) if self.policy.rules.all else ():
             if before is not None and candidate.index >= before:
                 break
@@ -165,7 +167,7 @@ class Judge:
                 return f"cannot be analysed: {doubt}", "unanalysable"
             for pattern, entry in self.policy.require_approval if verdict.place is None else ():
                 if pattern.catches(step):
-                    return f"approval required by {entry}", entry.label
+                    return explained(f"approval required by {entry.label}", entry.reason), entry.label
         for i, target in enumerate(() if paths_allowed else subject.touched):
             if not step and target.unknown:
                 return "cannot be analysed: a path is computed or holds a NUL character", "unanalysable"

@@ -179,16 +179,9 @@ def _patched(patches: list[str]) -> list[str]:
     return list(dict.fromkeys(form for name in names for form in (name.strip(), name.rstrip())))
 
 
-class _Unignored(Tree):
-    """With `hidden` false, it leaves out what git ignores, and still takes other hidden files."""
-
-    def takes(self, name: str) -> bool:
-        return True
-
-
 def _searched(search: Search, args: dict[str, Any]) -> Tree:
     if not (filters := _texts(args, search.filters)):
-        return _Unignored(hidden=False) if search.skips_ignored and not args.get("no_ignore") else Tree()
+        return Tree(ignored=not search.skips_ignored or bool(args.get("no_ignore")))
     # Spaces, and commas outside braces, may part one glob from the next.
     globs = [glob for text in filters for word in text.split() for glob in _choices(word)]
     return _tree([piece for glob in globs for piece in glob.split(",") if piece])

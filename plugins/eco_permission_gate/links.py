@@ -34,7 +34,7 @@ def record_denial(ctx: Context, call: Call, decision: Decision, remember: bool) 
         if audit is not None:
             audit.record_denied(call.tool, decision.level, decision.reason, call=call)
     except Exception as error:
-        ctx.log_failure("could not record a denial in the audit chain", error)
+        ctx.log_failure("could not record a denial in the audit chain", error, call)
     memory: Memory | None = ctx.get("ecoMemory")
     try:
         if memory is not None and remember:
@@ -43,4 +43,4 @@ def record_denial(ctx: Context, call: Call, decision: Decision, remember: bool) 
             key = f"{tool}\n{redact(decision.rule) or reason}"
             memory.add(content, score=3, tags=["security", "denied", tool], source="gate", key=key)
     except Exception as error:
-        ctx.log_failure("could not record a denial in the memory tree", error)
+        ctx.log_failure("could not record a denial in the memory tree", error, call)

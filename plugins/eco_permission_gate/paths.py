@@ -24,8 +24,9 @@ class Tree(NamedTuple):
 
     names: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
-    #: Whether it takes hidden files, and those that git ignores.
+    #: Whether it takes hidden files, and whether it takes those that git ignores.
     hidden: bool = True
+    ignored: bool = True
 
     def takes(self, name: str) -> bool:
         if (not self.hidden and name.startswith(".")) or any(
@@ -100,7 +101,7 @@ class Target:
             names = [name for name in os.listdir(self.real) if self.tree.takes(name)]
         except OSError:
             return []
-        ignored = [] if self.tree.hidden else _ignored(self.real)
+        ignored = [] if self.tree.ignored else _ignored(self.real)
         return [
             f"{self.real.rstrip('/')}/{n}"
             for n in names

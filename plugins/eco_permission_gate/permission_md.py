@@ -28,9 +28,6 @@ class Entry(NamedTuple):
     def label(self) -> str:
         return f"[{self.text}] at {self.where}"
 
-    def __str__(self) -> str:
-        return f"{self.label}: {self.reason}" if self.reason else self.label
-
 
 @dataclass
 class Permissions:

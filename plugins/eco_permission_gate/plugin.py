@@ -34,8 +34,8 @@ def tools_dispatch(ctx: Context, call: Call, decision: Decision) -> None:
 
 @hookimpl
 def tools_result(ctx: Context, call: Call, result: Result) -> None:
-    if result.decision and result.decision.kind == "deny":
-        links.record_denial(ctx, call, result.decision, ctx.get(SERVICE).settings.record_denied_to_memory)
+    if result.decision and result.decision.kind == "deny" and (service := ctx.get(SERVICE)):
+        links.record_denial(ctx, call, result.decision, service.settings.record_denied_to_memory)
 
 
 @hookimpl

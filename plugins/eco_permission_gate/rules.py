@@ -19,6 +19,11 @@ from eco_permission_gate.shell.values import HOLE
 from eco_permission_gate.subjects import Subject
 
 
+def explained(verdict: str, reason: str) -> str:
+    """The owner's own words come first, where a shortened reason keeps them."""
+    return f"{reason} ({verdict})" if reason else verdict
+
+
 def texts(value: Any) -> list[str]:
     """An argument as the text, or for a list the texts, that a pattern is matched against."""
     if type(value) is str:
@@ -55,7 +60,8 @@ class Rule:
         self.spec, self.index, self.where, self._folders = spec, index, where, folders
         self.action, self.allows = spec.action, spec.action == "allow"
         match = spec.match
-        self.tools = [Glob(tool) for tool in match.tools]
+        # A rule against `bash` is meant for `Bash` too, but an allow covers only what it spells.
+        self.tools = [Glob(tool if self.allows else tool.lower()) for tool in match.tools]
         self.params = {key: [Glob(pattern) for pattern in patterns] for key, patterns in match.params.items()}
         self.paths = [glob for path in match.paths for glob in folders.globs(path)]
         self.hosts = [Glob(hosts.of_address(host)) for host in match.hosts]
@@ -64,7 +70,7 @@ class Rule:
             f"rule {index + 1} [{spec.name or shorten(', '.join(about or match.tools), 60)}] at {where}"
         )
         verb = {"allow": "allowed by", "ask": "approval required by", "deny": "denied by"}[spec.action]
-        self.reason = f"{verb} {self.label}" + (f": {spec.reason}" if spec.reason else "")
+        self.reason = explained(f"{verb} {self.label}", spec.reason)
 
     @lazy
     def commands(self) -> list[CommandPattern]:
@@ -73,8 +79,9 @@ class Rule:
         return [CommandPattern(text, self._folders) for key in SHELL.command for text in params.get(key, ())]
 
     def covers_tool(self, tool: str) -> bool:
+        name = tool if self.allows else tool.lower()
         for glob in self.tools:
-            if glob.matches(tool):
+            if glob.matches(name):
                 return True
         return not self.tools
 
@@ -83,7 +90,8 @@ class Rule:
             return Match.NO
         found, step = Match.YES, subject.step
         for key, globs in self.params.items():
-            if not (step and key in SHELL.command) and not self._param(globs, subject.args.get(key)):
+            value = subject.args.get(key) if self.allows else subject.folded(key.lower())
+            if not (step and key in SHELL.command) and not self._param(globs, value):
                 return Match.NO
         if step and self.commands:
             if self.allows:
@@ -144,18 +152,18 @@ class _Bucket:
         for glob in globs:
             piece = max(glob.text.replace("**/", "*").split("*"), key=len)
             if len(glob.prefix) * 2 >= len(piece):
-                self.by_start.setdefault(key, PrefixIndex()).setdefault(glob.prefix, []).append(rule)
+                self.by_start.setdefault(key.lower(), PrefixIndex()).setdefault(glob.prefix, []).append(rule)
             else:
-                self.by_piece.setdefault(key, []).append((piece, rule))
+                self.by_piece.setdefault(key.lower(), []).append((piece, rule))
 
-    def for_call(self, args: dict[str, Any], found: list[Rule]) -> None:
+    def for_call(self, subject: Subject, found: list[Rule]) -> None:
         found += self.others
         for key, index in self.by_start.items():
-            for text in texts(args.get(key)):
+            for text in texts(subject.folded(key)):
                 for rules in index.find(text):
                     found += rules
         for key, pieces in self.by_piece.items():
-            for text in texts(args.get(key)):
+            for text in texts(subject.folded(key)):
                 found += [rule for piece, rule in pieces if piece in text]
 
     def for_step(self, step: Step, found: list[Rule]) -> None:
@@ -176,15 +184,15 @@ class Rules:
         self.all = list(rules)
         self._buckets: PrefixIndex[_Bucket] = PrefixIndex()
         for rule in self.all:
-            for prefix in {glob.prefix for glob in rule.tools} or {""}:
+            for prefix in {glob.prefix.lower() for glob in rule.tools} or {""}:
                 self._buckets.setdefault(prefix, _Bucket()).add(rule)
 
     def candidates(self, subject: Subject) -> list[Rule]:
         """In order, every rule that may match, and few that do not."""
         found: list[Rule] = []
-        for bucket in self._buckets.find(subject.tool):
+        for bucket in self._buckets.find(subject.tool.lower()):
             if subject.step:
                 bucket.for_step(subject.step, found)
             else:
-                bucket.for_call(subject.args, found)
+                bucket.for_call(subject, found)
         return sorted(set(found), key=lambda rule: rule.index) if len(found) > 1 else found

@@ -38,16 +38,17 @@ _RUNS_LATER = re.compile(
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 # The subcommands of eco-host that change nothing, under each that can.
-_OWN_SUBCOMMANDS = {
+_OWN_SUBCOMMANDS: dict[str, tuple[str, ...]] = {
     "init": (),
     "run": (),
     "mcp": (),
+    **dict.fromkeys(["claude", "codex", "gemini"], ()),  # of eco-hook, which would record what it is told
     "grant": ("list",),
     "hook": ("status",),
     "audit": ("verify", "query", "summary", "tail", "export", "report"),
     "memory": ("search", "show", "tree", "stats", "export"),
 }
-_OWN_PROGRAM = re.compile(r"(?:.*/|-m)?eco[-_]host(?:\.[\w.]+|@.*)?", re.DOTALL)
+_OWN_PROGRAM = re.compile(r"(?:.*/|-m)?eco[-_]ho(?:st|ok)(?:\.[\w.]+|@.*)?", re.DOTALL)
 
 
 def _is_secret(path: str) -> bool:

@@ -25,6 +25,13 @@ class Subject:
     def targets(self) -> list[Target]:
         return self.touched + self.step.named if self.step else self.touched
 
+    def folded(self, key: str) -> Any:
+        """The argument `key`, given in lower case, however the call spells it: some tools take any."""
+        args = self.args
+        if "".join(args).islower():
+            return args.get(key)
+        return [value for name, value in args.items() if name.lower() == key]
+
     def hosts(self) -> list[str]:
         if not self.step:
             return list(hosts.in_arguments(self.args))

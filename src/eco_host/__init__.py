@@ -1,7 +1,7 @@
 """A plugin host for the tool calls of AI agents."""
 
 from eco_host.approval import ApprovalRequest, Approver, terminal_approver
-from eco_host.calls import Approval, Call, CallError, ErrorCode, Result
+from eco_host.calls import Approval, Call, CallError, ErrorCode, Origin, Result
 from eco_host.config import Settings
 from eco_host.context import Context, make_private_dir
 from eco_host.decisions import Decision, Kind, Level, Part
@@ -33,6 +33,7 @@ __all__ = [
     "Level",
     "Listed",
     "OptionalPath",
+    "Origin",
     "Part",
     "PluginError",
     "Result",

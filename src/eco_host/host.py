@@ -161,6 +161,20 @@ class Host:
         ticket = self._pipeline.admit(tool, args, origin)
         return await self._pipeline.clear(ticket, approver or self.approver, invoke_awaiting)
 
+    def resume(
+        self,
+        tool: str,
+        args: Args,
+        decision: Decision,
+        approved: bool | None = None,
+        **origin: Unpack[Origin],
+    ) -> Ticket:
+        """A ticket for a call that was decided earlier, perhaps in another process.
+
+        Nothing is judged or dispatched. `approved` is a person's answer, if `decision` was to ask.
+        """
+        return self._pipeline.resume(self._pipeline.admit(tool, args, origin), decision, approved)
+
     def close(self) -> None:
         """End open calls as cancelled, and unload the plugins, last first. Later calls are refused."""
         self._pipeline.close()  # outside the lock: it waits for observers, which may load or unload

@@ -21,6 +21,7 @@ from eco_host.values import ArgumentError, snapshot
 
 _UNOPPOSED = Decision("allow", "no plugin objects", by="host")
 _CLOSED = Decision("deny", "the host is closed", by="host")
+_ANSWERS = {True: Approval.ALLOWED_ONCE, False: Approval.REJECTED, None: Approval.UNAVAILABLE}
 _OUTCOMES = {
     Approval.ALLOWED_ONCE: "approved",
     Approval.ALLOWED_ALWAYS: "approved for the life of the host",
@@ -31,15 +32,19 @@ _OUTCOMES = {
 
 
 class Ticket:
-    """A call between its two halves. `result` is None while the call is cleared and not finished."""
+    """A call between its two halves. `result` is None while the call is cleared and not finished.
 
-    __slots__ = ("_ending", "_pipeline", "_started", "approval", "call", "decision", "result")
+    Set `duration`, in seconds, when the tool's own time is known better than from the ticket's age.
+    """
+
+    __slots__ = ("_ending", "_pipeline", "_started", "approval", "call", "decision", "duration", "result")
 
     def __init__(self, pipeline: "Pipeline", call: Call) -> None:
         self._pipeline, self.call = pipeline, call
         self.decision: Decision | None = None
         self.approval: Approval | None = None
         self.result: Result | None = None
+        self.duration = 0.0
         self._started: float | None = None
         self._ending = threading.RLock()
         pipeline.open.add(self)
@@ -71,7 +76,7 @@ class Ticket:
                 decision = _discreet(_answered(decision, approval), self.call)
             if error:
                 error = CallError(error.code, mask_echoes(error.message, self.call.args))
-            duration = 0.0 if self._started is None else perf_counter() - self._started
+            duration = self.duration or (0.0 if self._started is None else perf_counter() - self._started)
             result = Result(value, error, decision, approval, duration)
             if review:
                 try:
@@ -169,6 +174,16 @@ class Pipeline:
             raise
         return ticket
 
+    def resume(self, ticket: Ticket, decision: Decision, approved: bool | None) -> Ticket:
+        if not ticket.result:
+            if decision.kind == "ask":
+                ticket.approval = _ANSWERS[approved]
+                decision = _answered(decision, ticket.approval)
+            ticket.decision = decision = _discreet(decision, ticket.call)
+            if decision.kind == "deny":
+                ticket._refuse(ErrorCode.DENIED, decision.reason)
+        return ticket
+
     def _judge(self, call: Call) -> Decision:
         listeners = self._plugins.listeners["tools_pre_execute"]
         if self.closed:  # looked at second: closing unloads the plugins, and must not open the gate
@@ -204,9 +219,7 @@ class Pipeline:
         elif approver:
             try:
                 answer = await invoke(approver, (ApprovalRequest(call, ask),), {})
-                if isinstance(answer, bool):
-                    answer = Approval.ALLOWED_ONCE if answer else Approval.REJECTED
-                outcome = Approval(answer)
+                outcome = _ANSWERS[answer] if isinstance(answer, bool) else Approval(answer)
             except Exception as error:
                 detail = f" (the approver failed: {describe(error)})"
                 self._ctx.log_failure("the approver failed", error, call)

@@ -1,7 +1,7 @@
 """Arguments as JSON values: checked, bounded and copied."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any
 
 from eco_host.errors import EcoError
@@ -9,6 +9,8 @@ from eco_host.errors import EcoError
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 64
 MAX_INT_BITS = 14_000  # Python refuses to print an integer of over 4,300 digits
+
+_TOO_LARGE = f"arguments are over {MAX_BYTES >> 20} MiB"
 
 
 class ArgumentError(EcoError):
@@ -28,7 +30,9 @@ def snapshot(args: object) -> dict[str, Any]:
 
 def _take(value: Any, depth: int, room: list[int]) -> Any:
     """Charge `value` to the bytes left in `room` before descending, so that the work is bounded too."""
-    if isinstance(value, str):
+    if type(value) is dict:
+        value = _take_mapping(value, depth, room)
+    elif isinstance(value, str):
         value = str.__str__(value)
         room[0] -= len(value) if value.isascii() else len(value.encode())
     elif value is None or isinstance(value, bool):
@@ -43,25 +47,38 @@ def _take(value: Any, depth: int, room: list[int]) -> Any:
         if not math.isfinite(value):
             raise ArgumentError(f"arguments hold {value}, which is not a JSON number")
         room[0] -= 2
-    elif not isinstance(value, (dict, list, tuple, Mapping)):
-        raise ArgumentError(f"arguments hold a {type(value).__name__}, which is not a JSON value")
-    elif depth > MAX_DEPTH:
-        raise ArgumentError(f"arguments are nested over {MAX_DEPTH} levels deep")
-    elif (left := room[0] - 2 * len(value)) >= 0:
-        room[0] = left
-        if isinstance(value, (list, tuple)):
-            return [_take(item, depth + 1, room) for item in value]
-        copied = {}
-        for key, item in value.items():
-            if not isinstance(key, str):
-                raise ArgumentError(f"arguments hold a key of type {type(key).__name__}; JSON keys are text")
-            copied[_take(key, depth, room)] = _take(item, depth + 1, room)
-        return copied
+    elif isinstance(value, (list, tuple)):
+        _enter(value, depth, room)
+        value = [_take(item, depth + 1, room) for item in value]
+    elif isinstance(value, Mapping):
+        value = _take_mapping(value, depth, room)
     else:
-        room[0] = left
+        raise ArgumentError(f"arguments hold a {type(value).__name__}, which is not a JSON value")
     if room[0] < 0:
-        raise ArgumentError(f"arguments are over {MAX_BYTES >> 20} MiB")
+        raise ArgumentError(_TOO_LARGE)
     return value
+
+
+def _enter(container: Sized, depth: int, room: list[int]) -> None:
+    room[0] -= 2 * len(container)
+    if depth > MAX_DEPTH:
+        raise ArgumentError(f"arguments are nested over {MAX_DEPTH} levels deep")
+    if room[0] < 0:
+        raise ArgumentError(_TOO_LARGE)
+
+
+def _take_mapping(mapping: Mapping[Any, Any], depth: int, room: list[int]) -> dict[str, Any]:
+    _enter(mapping, depth, room)
+    copied = {}
+    for key, item in mapping.items():
+        if type(key) is type(item) is str and key.isascii() and item.isascii():  # the usual pair
+            room[0] -= len(key) + len(item)
+            copied[key] = item
+        elif isinstance(key, str):
+            copied[_take(key, depth, room)] = _take(item, depth + 1, room)
+        else:
+            raise ArgumentError(f"arguments hold a key of type {type(key).__name__}; JSON keys are text")
+    return copied
 
 
 def clone(value: Any) -> Any:

@@ -1,5 +1,6 @@
 import json
 import logging
+import re
 import stat
 import subprocess
 import sys
@@ -253,3 +254,16 @@ print(*{"numpy", "jinja2", "cryptography", "rich"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
     assert not eco_home.exists()
+
+
+def test_only_the_ends_of_a_very_long_text_are_kept_and_no_key_straddles_a_cut(make_host):
+    audit = make_host(["eco-audit-chain"]).ctx.get("ecoAudit")
+    key = "-----BEGIN PRIVATE KEY-----\n" + ("Zm9v" * 16 + "\n") * 50 + "-----END PRIVATE KEY-----\n"
+    for padding in range(0, 4000, 450):
+        for filler in ("", "some words\n" * 400):
+            text = "start TOKEN=Zm9v " + "x" * padding + (key + filler) * 20 + "y" * padding
+            record = audit.record_tool_call("t", {"content": text}, {"echo": text})
+            assert "Zm9v" not in str(record)
+            assert f"[cut from {len(text)} characters" in record["args"]["content"]
+    record = audit.record_tool_call("t", {}, "start " + "x" * 10**6 + " end")
+    assert re.fullmatch(r"start x+…\[cut from 1000010 characters, sm3 \w{64}\]…x+ end", record["result"])

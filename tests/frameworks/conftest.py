@@ -262,7 +262,7 @@ class World:
     def denial(self):
         """What the model is told of the last call, which the rule denied."""
         reason = self.records()[-1]["reason"]
-        assert reason.endswith("house rule")
+        assert reason.startswith("house rule")
         return f"Not run: {reason}"
 
     def records(self):

@@ -94,7 +94,7 @@ def test_a_rejection_beats_a_policy_that_came_to_allow_during_the_pause(world, m
     assert app.resume(c0=False) == {}
     [record] = world.records()
     assert world.ran == []
-    assert "rejected" in record["result"]
+    assert (record["decision"], record["decided_by"], record["approval"]) == ("deny", "person", "rejected")
 
 
 @both_modes

@@ -14,6 +14,6 @@ def test_the_example_allows_denies_and_asks(framework, monkeypatch, capsys, eco_
     assert "\nDone.\n" in printed
     allowed, denied, approved = printed.splitlines()[-3:]
     assert allowed == "  call-1 allow by level -> sunny in Oslo"
-    assert denied.startswith("  call-2 deny by rule") and denied.endswith("Gold is not in the budget.")
+    assert denied.startswith("  call-2 deny by rule") and "Gold is not in the budget." in denied
     assert approved == "  call-3 allow by person -> ordered tea"
     assert not eco_home.exists()

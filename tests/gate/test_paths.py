@@ -224,7 +224,12 @@ def guarded(make_host, workspace):
             "sort -o eco.yaml x",
         ),
         *("git diff --output=eco.yaml", "git checkout -- eco.yaml", "sudo truncate -s0 eco.yaml"),
-        *("eco-host grant add '*'", "eco-host --config x audit trim", "uv run eco-host memory prune"),
+        *(
+            "eco-host grant add '*'",
+            "eco-hook claude",
+            "eco-host --config x audit trim",
+            "uv run eco-host memory prune",
+        ),
         *(
             "python -m eco_host init",
             "uvx --from eco-host eco-host run shell",

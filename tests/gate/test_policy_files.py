@@ -117,7 +117,10 @@ def test_every_kind_of_entry_is_enforced(gate, policy, how):
     policy.write_bytes(SAVED_AS[how].encode())
     host = gate(policyFile=policy)
     assert [(tool, args, host.check(tool, args).kind) for tool, args, _ in EXPECTED] == EXPECTED
-    assert host.check("write_file", {"path": "uv.lock"}).reason.endswith("PERMISSION.md:21: 由工具生成")
+    assert (
+        host.check("write_file", {"path": "uv.lock"}).reason
+        == f"由工具生成 (denied by [**/*.lock] at {policy}:21)"
+    )
 
 
 def test_the_config_and_the_file_combine_in_order(gate, policy):

@@ -65,6 +65,14 @@ def test_a_parameter_matches_as_its_text(gate, pattern, value, denied, allowed):
     ) == allowed
 
 
+def test_only_a_deny_or_ask_ignores_the_case_of_names(gate):
+    assert gate(rules=[deny(tools="bash")]).check("Bash", {"command": "ls"}).kind == "deny"
+    assert gate(rules=[deny(params={"title": "a*"})]).check("get_a", {"Title": "ab"}).kind == "deny"
+    assert gate(rules=[deny(tools="Get_*")]).check("get_a").kind == "deny"
+    allowing = gate(rules=[{"match": {"tools": "Deploy"}, "action": "allow"}])
+    assert [allowing.check(name).kind for name in ("Deploy", "deploy")] == ["allow", "ask"]
+
+
 def test_the_first_of_many_rules_wins(gate):
     rules = [deny(tools=f"t{i % 7}*", params={"x": f"*-{i}" if i % 2 else f"{i}-*"}) for i in range(300)]
     assert gate(rules=rules).check("t3", {"x": "24-17"}).rule.startswith("rule 18 ")

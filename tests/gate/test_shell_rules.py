@@ -190,7 +190,7 @@ def test_a_decision_names_the_rule_and_each_part(gate):
         "shell", {"command": "ls | wc -l && git push origin; touch x"}
     )
     assert (
-        decision.reason == "`git push origin`: denied by rule 1 [git push*] at config: Open a pull request."
+        decision.reason == "`git push origin`: Open a pull request. (denied by rule 1 [git push*] at config)"
     )
     assert (decision.by, decision.level) == ("rule", "L3")
     parts = [(part.text, part.kind) for part in decision.parts]

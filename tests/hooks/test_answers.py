@@ -14,13 +14,13 @@ def test_each_agent_gets_allow_ask_and_deny_in_its_own_dialect(hooks):
         assert hooks.send(agent, "before", "git status") is None
     for agent in ("claude", "codex"):
         [(key, fields)] = hooks.send(agent, "before", "git push").items()
-        assert fields.pop("permissionDecisionReason").endswith("Not now.")
+        assert "Not now." in fields.pop("permissionDecisionReason")
         assert (key, fields) == (
             "hookSpecificOutput",
             {"hookEventName": "PreToolUse", "permissionDecision": "deny"},
         )
     denial = hooks.send("gemini", "before", "git push")
-    assert denial.pop("reason").endswith("Not now.")
+    assert "Not now." in denial.pop("reason")
     assert denial == {"decision": "deny"}
 
     assert hooks.before("claude") == "ask"

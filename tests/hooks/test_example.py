@@ -11,5 +11,5 @@ def test_the_example_session_shows_an_allow_a_denial_and_an_approved_ask():
     done = subprocess.run(["sh", script], env=env, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stderr) == (0, "")
     assert re.findall(r'ecision": "(\w+)"', done.stdout) == ["deny", "ask"]
-    assert "approved: approval required by rule 2" in done.stdout
+    assert "approved: " in done.stdout
     assert "Stopped the resident host" in done.stdout

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from eco_host import Approval, Decision, Result
+from eco_host import Approval, Decision, Result, hookimpl
 
 
 @pytest.fixture
@@ -395,3 +395,34 @@ class TestTheTwoHalves:
         begin(host, "remote")
         host.close()
         assert [result.error.code for result in seen] == ["cancelled"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "approved", "ends_as"),
+    [
+        ("allow", None, ("allow", "rule", None)),
+        ("ask", True, ("allow", "person", "allowed-once")),
+        ("ask", False, ("deny", "person", "rejected")),
+        ("ask", None, ("deny", "rule", "unavailable")),
+        ("deny", True, ("deny", "rule", None)),
+    ],
+)
+def test_a_resumed_call_is_observed_but_not_judged_again(make_host, kind, approved, ends_as):
+    seen = []
+
+    class Watcher:
+        @hookimpl
+        def tools_pre_execute(self):
+            seen.append("judged")
+
+        @hookimpl
+        def tools_result(self, result):
+            seen.append(result)
+
+    ticket = make_host([Watcher()]).resume("t", {}, Decision(kind, "earlier", by="rule"), approved)
+    ticket.duration = 2.5
+    result = ticket.result or ticket.finish("value")
+    assert seen == [result]
+    assert (result.decision.kind, result.decision.by, result.approval) == ends_as
+    assert (result.value, result.duration) == (("value", 2.5) if result.ok else (None, 0.0))
+    assert result.ok == (ends_as[0] == "allow")

@@ -17,7 +17,6 @@ SHAPES = [
     f"--password {SECRET}",
     f'{{"api_key": "{SECRET}"}}',
 ]
-ECHOED_RESULT = pytest.mark.xfail(strict=True, reason="audit redacts a result without `given=call.args`")
 
 
 class Careless:
@@ -90,7 +89,7 @@ def test_a_secret_where_a_long_text_is_cut(host, leaks, filler):
     assert leaks() == []
 
 
-@pytest.mark.parametrize("tool", ["fails", "shell", "unknown", pytest.param("returns", marks=ECHOED_RESULT)])
+@pytest.mark.parametrize("tool", ["fails", "shell", "unknown", "returns"])
 def test_a_secret_that_is_known_only_by_its_key(host, leaks, tool):
     host.call(tool, {"password": SECRET})
     assert leaks() == []

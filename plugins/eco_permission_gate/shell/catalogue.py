@@ -200,12 +200,10 @@ def _search(entry: _Entry, options: Options) -> Tree | None:
     if any(HOLE in name or "/" in name or "{" in name or name[:1] == "!" for name in names):
         names = []
     # Of grep's two filters the later wins, so only one kind alone is certain.
-    both = bool(names and skipped)
-    return Tree(
-        () if both else tuple(names),
-        () if both else tuple(skipped),
-        not entry.hidden or options.has(entry.hidden),
-    )
+    if names and skipped:
+        names = skipped = []
+    everything = not entry.hidden or options.has(entry.hidden)
+    return Tree(tuple(names), tuple(skipped), everything, everything)
 
 
 def _transfer(options: Options, moves: bool) -> list[Access]:

@@ -15,6 +15,7 @@ from eco_host import (
     Decision,
     ErrorCode,
     Host,
+    Origin,
     Result,
     Ticket,
     describe,
@@ -49,11 +50,13 @@ class Pending(NamedTuple):
 
         The answer is already there, so this never waits, and serves async callers too.
         """
-        answer = Approval.UNAVAILABLE if approved is None else approved
-        ticket = self.host.begin(self.tool, self.args, approver=lambda _: answer, who=self.who, id=self.id)
-        if approved is False:
-            ticket.cancel("rejected by a person")  # a no holds even where the policy does not ask
-        return ticket
+        origin: Origin = {"who": self.who, "id": self.id}
+        if approved is False:  # a no holds even where the policy does not ask, or no longer does
+            decision = self.check()
+            asked = decision if decision.kind == "deny" else dataclasses.replace(decision, kind="ask")
+            return self.host.resume(self.tool, self.args, asked, False, **origin)
+        answer = approved or Approval.UNAVAILABLE
+        return self.host.begin(self.tool, self.args, approver=lambda _: answer, **origin)
 
 
 def plain(value: Any, depth: int = 0) -> Any:

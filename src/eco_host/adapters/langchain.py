@@ -1,5 +1,6 @@
 """The host as LangChain middleware: `create_agent(..., middleware=[Guard(host)])`."""
 
+from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -37,6 +38,8 @@ class Guard(AgentMiddleware[Any, Any]):
 
     def __init__(self, host: Host, *, who: str = "agent") -> None:
         self.host, self.who = host, who
+        #: Calls that came to be asked about only after the model's turn, and so have no note.
+        self._paused: deque[str | None] = deque(maxlen=10_000)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -98,8 +101,13 @@ class Guard(AgentMiddleware[Any, Any]):
         call = request.tool_call
         pending, answer = self._pending(call, request.tool), {}
         decision = pending.check()
-        if decision.kind == "ask" or (decision.kind == "allow" and _was_asked(request)):
+        noted, paused = _was_asked(request), call["id"] in self._paused
+        if decision.kind == "ask" or (decision.kind == "allow" and (noted or paused)):
+            if not (noted or paused):
+                self._paused.append(call["id"])
             answer = _ask(call, pending.question(decision))
+            if paused:
+                self._paused.remove(call["id"])
         if answer.get("type") == "edit":
             call = {**call, "args": answer["edited_action"]["args"]}
             request, pending = request.override(tool_call=call), self._pending(call, request.tool)

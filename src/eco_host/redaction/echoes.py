@@ -18,9 +18,11 @@ _PYDANTIC_INPUT = re.compile(r"(?<=input_value=).{0,100}?(?=, input_type=)")
 
 def mask_echoes(value: Any, given: dict[str, Any]) -> Any:
     """Mask in JSON data only what repeats a secret of `given`, as typed or as Python or JSON quote it."""
+    if (redacted := redact_data(given, [])) == given:
+        return value
     secrets = {
         spelling
-        for hidden in _hidden(given, redact_data(given, []))
+        for hidden in _hidden(given, redacted)
         for text in (hidden, hidden.rpartition(" ")[2])  # `Bearer x` comes back as `x`
         if len(text) >= MIN_ECHO
         for spelling in (text, repr(text)[1:-1], json.dumps(text)[1:-1])

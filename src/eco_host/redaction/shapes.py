@@ -1,7 +1,9 @@
 """What a secret looks like in text, and which names announce one."""
 
 import re
+import string
 from functools import lru_cache
+from itertools import groupby
 
 MASK = "[REDACTED]"
 
@@ -52,6 +54,7 @@ _SHAPES = [
     ("value:", r"(?i)\bname: ++[\w\"'-]{0,60}?(?:password|secret|token|_key)[\"']?\s++value: ++(?P<s>.++)"),
     ("|".join(_SECRET_CHINESE), rf"(?:{'|'.join(_SECRET_CHINESE)})\"? ?[:=：] ?(?P<s>[!-~]++)"),
     ("password-stdin", r"\becho (?:-n )?(?P<s>[^|\n]{1,200}?) ?\|[^|\n]{0,200}--password-stdin"),
+    ("sudo -s", r"\becho (?:-n )?(?P<s>[^|\n]{1,200}?) ?\| ?sudo -S"),
     ("hooks.slack.com|/api/webhooks/", r"(?:hooks\.slack\.com/services|/api/webhooks)/(?P<s>[\w/-]++)"),
     ("sig=|signature=|key=", r"(?i)[?&](?:sig|key|[\w-]{0,20}signature)=(?P<s>[^\s&\"']++)"),
     (
@@ -68,9 +71,20 @@ _SHAPES = [
     ("sshpass|login", rf"\b(?:sshpass|login)\b[^\n;|&]{{0,300}}? -p *+(?P<s>{_VALUE})"),
     ("redis-cli", rf"\bredis-cli\b[^\n;|&]{{0,300}}? -a ++(?P<s>{_VALUE})"),
 ]
-_PATTERNS = [(words.split("|"), re.compile(pattern)) for words, pattern in _SHAPES]
+_PATTERNS = [re.compile(pattern) for _, pattern in _SHAPES]
+_TRIGGERS = [
+    (word, [i for i, (words, _) in enumerate(_SHAPES) if word in words.split("|")])
+    for word in dict.fromkeys("|".join(words for words, _ in _SHAPES).split("|"))
+]
 _NAME_WORDS = ["pass", "pw", "secret", "token", "key", "auth", "cookie", "credential", "jwt", "otp", "_pat"]
-_ANY_WORD = re.compile("|".join(map(re.escape, _NAME_WORDS + [w for words, _ in _PATTERNS for w in words])))
+_NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
+# Grouped by first letter, so that the search tries few words at each place.
+_ANY_WORD = re.compile(
+    "|".join(
+        f"{re.escape(first)}(?:{'|'.join(re.escape(word[1:]) for word in words)})"
+        for first, words in groupby(sorted([*_NAME_WORDS, *dict(_TRIGGERS)]), lambda word: word[0])
+    )
+)
 _NAMED = re.compile(
     r"(?<![\w.-])(?P<name>[\w.-]{2,100}+)"
     r"(?:\\?[\"']?\]?[ \t]{0,20}+(?P<sign>=>|:=|=(?!=)|:(?![:/]))[ \t]{0,20}+|[ \t]++(?=[^-\s]))",
@@ -139,11 +153,26 @@ def _value_of(label: re.Match[str]) -> re.Match[str] | None:
     return None
 
 
-def _mask_named(text: str) -> str:
+def _name_starts(text: str, lower: str) -> list[int]:
+    """Where each name that holds a telling word begins. Trying every name would take ten times as long."""
+    if len(lower) != len(text):  # a few letters grow in lower case
+        lower = text.encode("ascii", "replace").decode().lower()
+    starts = set()
+    for word in _NAME_WORDS:
+        at = lower.find(word)
+        while at >= 0:
+            before = text[max(at - 100, 0) : at]
+            starts.add(at - len(before) + len(before.rstrip(_NAME_CHARACTERS)))
+            at = lower.find(word, at + len(word))
+    return sorted(starts)
+
+
+def _mask_named(text: str, lower: str) -> str:
     """Mask the value of `TOKEN=x`, `"password": "x"`, `Cookie: x` and `--password x`."""
     kept, done = [], 0
-    for match in _NAMED.finditer(text):
-        if match.start() >= done and names_a_secret(match["name"]) and (value := _value_of(match)):
+    for start in _name_starts(text, lower):
+        match = start >= done and _NAMED.match(text, start)
+        if match and names_a_secret(match["name"]) and (value := _value_of(match)):
             kept += [text[done : value.start()], MASK]
             done = value.end()
     return "".join([*kept, text[done:]])
@@ -153,7 +182,7 @@ def redact_text(text: str) -> str:
     lower = text.lower()
     if len(text) < 200 and not _ANY_WORD.search(lower):  # on longer text, `in` is faster than a regex
         return text
-    for words, pattern in _PATTERNS:
-        if any(word in lower for word in words):
-            text = pattern.sub(_mask_shape, text)
-    return _mask_named(text) if any(word in lower for word in _NAME_WORDS) else text
+    masked = text
+    for i in sorted({i for word, shapes in _TRIGGERS if word in lower for i in shapes}):
+        masked = _PATTERNS[i].sub(_mask_shape, masked)
+    return _mask_named(masked, lower if masked is text else masked.lower())

@@ -4,18 +4,14 @@ import os
 import shlex
 import time
 from collections import deque
-from dataclasses import replace
 
 from eco_host import (
-    Approval,
-    Call,
     CallError,
     Decision,
     ErrorCode,
     Host,
     Kind,
     Result,
-    Ticket,
     printable,
     redact,
     shorten,
@@ -106,38 +102,19 @@ def _outcome(event: Event) -> Result:
 
 
 def _conclude(host: Host, event: Event, call: OpenCall | None) -> Result:
-    """End the call through its ticket. One that has none is only recorded: it is too late to judge it."""
-    if call and (ticket := _ticket(host, event, call)):
-        if event.interrupted:
-            return ticket.cancel(_INTERRUPTED)
-        return ticket.fail(event.error) if event.error else ticket.finish(event.response)
-    result = replace(_outcome(event), decision=call.decision if call else _UNJUDGED)
-    if call and call.decision.kind == "ask":
-        approved = replace(
-            call.decision, kind="allow", reason=f"approved: {call.decision.reason}", by="person"
-        )
-        result = replace(result, decision=approved, approval=Approval.ALLOWED_ONCE)
-    result = replace(result, duration=event.duration or (time.time() - call.since if call else 0.0))
-    _record(
-        host,
-        Call(event.tool, event.args, who=event.agent.name, id=call.id if call else event.id or None),
-        result,
-    )
-    return result
-
-
-def _ticket(host: Host, event: Event, call: OpenCall) -> Ticket | None:
-    if call.ticket and not call.ticket.result:
-        if call.ticket.call.args != event.args:  # by another hook, or by the user at the agent's prompt
+    if call and call.ticket and not call.ticket.result:
+        ticket = call.ticket
+        if ticket.call.args != event.args:  # by another hook, or by the user at the agent's prompt
             _note(host, event, call.id, "tool_changed", {"reason": "it ran with these arguments instead"})
-        return call.ticket
-    # That the call ran is the answer to the ask. A policy or grant that has changed since has no say.
-    if call.decision.kind == "ask" and _check(host, event).kind == "ask":
-        ticket = host.begin(
-            event.tool, event.args, approver=lambda _: True, who=call.who, id=call.id, cwd=event.cwd
+    else:  # it is too late to judge it, and that it ran is the answer to any ask
+        decision, id = (call.decision, call.id) if call else (_UNJUDGED, event.id or None)
+        ticket = host.resume(
+            event.tool, event.args, decision, True, who=event.agent.name, id=id, cwd=event.cwd
         )
-        return None if ticket.result else ticket
-    return None
+    ticket.duration = event.duration or (time.time() - call.since if call else 0.0)
+    if event.interrupted:
+        return ticket.cancel(_INTERRUPTED)
+    return ticket.fail(event.error) if event.error else ticket.finish(event.response)
 
 
 def _give_up(host: Host, call: OpenCall) -> None:
@@ -145,13 +122,6 @@ def _give_up(host: Host, call: OpenCall) -> None:
     if call.ticket and not call.ticket.result:
         call.ticket.cancel(_UNREPORTED)
     elif call.decision.kind == "allow":
-        result = Result(None, CallError(ErrorCode.CANCELLED, _UNREPORTED), call.decision)
-        duration = time.time() - call.since
-        _record(
-            host, Call(call.tool, call.args, who=call.who, id=call.id), replace(result, duration=duration)
-        )
-
-
-def _record(host: Host, call: Call, result: Result) -> None:
-    if audit := host.ctx.get("ecoAudit"):
-        audit.call_ended(call, result)
+        ticket = host.resume(call.tool, call.args, call.decision, who=call.who, id=call.id)
+        ticket.duration = time.time() - call.since
+        ticket.cancel(_UNREPORTED)
