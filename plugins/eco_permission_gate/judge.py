@@ -115,6 +115,8 @@ class Judge:
     def _listed(self, step: Step) -> Verdict:
         """Step 3 for an L3 command."""
         command, usage = step.command, step.usage
+        if command.secret and usage.read_only:
+            return self._by_mode(f"it may print ${command.secret}")
         for pattern, entry in self.policy.whitelist:
             if pattern.allows(step):
                 return Verdict("allow", f"whitelisted by {entry.label}", entry.label, "level", (pattern,))
@@ -124,7 +126,7 @@ class Judge:
             if not is_harmless(setting):
                 return self._by_mode(f"not whitelisted with ${setting.partition('=')[0]} set")
         if command.secret:
-            return self._by_mode(f"it may print ${command.secret}")
+            return self._by_mode(f"it may pass on ${command.secret}")
         if usage.read_only and usage.bare[0] == "git" and not step.at_home:
             return self._by_mode("git is whitelisted only in the workspace")
         return _READ_ONLY if usage.read_only else _INERT
@@ -132,9 +134,8 @@ class Judge:
     def _decide(self, subject: Subject, verdict: Verdict, before: int | None = None) -> Verdict:
         """Steps 1, 2 and 4, around the `verdict` of step 3. Only rules `before` that place count."""
         step, rule, doubt = subject.step, None, None
-        runs = step.command.words if step and not step.usage.read_only and step.command.own is None else None
-        if runs and (own := safeguards.own_subcommand(runs)):
-            return Verdict("deny", f"a tool call may not run eco-host's own `{_shown(own)}`", "own files")
+        if step and not step.usage.read_only and (refusal := self._refusal(step)):
+            return Verdict("deny", f"a tool call may not {_shown(refusal)}", "own files")
         for target in subject.touched:
             if own := self._own.changed_by(target):
                 return Verdict("deny", f"a tool call may not change eco-host's own {own}", "own files")
@@ -159,6 +160,16 @@ class Judge:
             return verdict
         # An ask stays an ask, but gives the concern as its reason: that is what the person must weigh.
         return Verdict("deny" if self._mode == "deny" and verdict.kind == "allow" else "ask", *concern)
+
+    def _refusal(self, step: Step) -> str:
+        """Step 1 for a command that may change more than its operands."""
+        command, workspace = step.command, self.policy.folders.workspace
+        if command.own is None and (own := safeguards.own_subcommand(command.words)):
+            return f"run eco-host's own `{own}`"
+        for place in step.places if command.words and not command.inert else ():
+            if place != workspace and (own := self._own.changed_by(Target(place, "any", None))):
+                return f"run a program inside eco-host's own {own}"
+        return ""
 
     def _concern(self, subject: Subject, verdict: Verdict, paths_allowed: bool) -> tuple[str, str] | None:
         """Step 4, as a reason and the rule behind it."""

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from eco_host import Level
-from eco_permission_gate.paths import Access, Mode, Tree
+from eco_permission_gate.paths import Access, Mode, Tree, choices
 from eco_permission_gate.shell.values import HOLE
 
 
@@ -53,6 +53,7 @@ _TOOLS = {
     "write edit": _WRITES,
     "glob": _LISTS,
     "grep": Known("L1", search=Search(("include",))),
+    "search_files": Known("L1", search=Search(("file_pattern",))),
     # Claude Code
     "Bash Monitor": SHELL,
     "Read NotebookRead LSP BashOutput TaskOutput ListMcpResourcesTool ReadMcpResourceTool": _READS,
@@ -101,8 +102,6 @@ _PATH_KEY = re.compile(
 _REMOVES = re.compile(r"delete|move|rename|trash|(?:^|_)rm(?:dir)?(?:_|$)", re.IGNORECASE)
 _PATCHED = re.compile(r"^[^\S\n]*+\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*)", re.MULTILINE)
 _WILD = re.compile(r"[*?\[{(]")
-_CHOICE = re.compile(r"([^{}]*)\{([^{}]*,[^{}]*)\}([^{}]*)")
-_MAX_GLOB = 4096
 
 #: The arguments in which a shell tool takes the folder to run in.
 FOLDER_ARGUMENTS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
@@ -128,7 +127,7 @@ def _is_path_key(key: str) -> bool:
 def _paths(args: dict[str, Any]) -> Iterator[str]:
     for key, value in args.items():
         if type(value) is str:
-            if _is_path_key(key):
+            if _is_path_key(key) or value.startswith("file://"):
                 yield value
         elif type(value) is dict:
             yield from _paths(value)
@@ -143,7 +142,7 @@ def accesses(tool: str, known: Known, level: Level, args: dict[str, Any]) -> lis
     if known.patch:
         return [Access(path, "write") for path in paths + _patched(_texts(args, known.patch)) or [HOLE]]
     if known.globs:
-        return [_globbed(form) for glob in _texts(args, known.globs) for form in _choices(glob)]
+        return [_globbed(form) for glob in _texts(args, known.globs) for form in choices(glob)]
     if not paths and known.search is None:
         return []
     # An override changes who is asked, not what a tool that is known to write does.
@@ -183,25 +182,8 @@ def _searched(search: Search, args: dict[str, Any]) -> Tree:
     if not (filters := _texts(args, search.filters)):
         return Tree(ignored=not search.skips_ignored or bool(args.get("no_ignore")))
     # Spaces, and commas outside braces, may part one glob from the next.
-    globs = [glob for text in filters for word in text.split() for glob in _choices(word)]
-    return _tree([piece for glob in globs for piece in glob.split(",") if piece])
-
-
-def _choices(glob: str) -> list[str]:
-    """`*.{a,b}` as `*.a` and `*.b`. Anything more involved stays as it is."""
-    match = len(glob) < _MAX_GLOB and _CHOICE.fullmatch(glob)
-    return [match[1] + choice + match[3] for choice in match[2].split(",")] if match else [glob]
-
-
-def _tree(globs: list[str]) -> Tree:
-    """What globs may reach: the files and folders that they name or, if one is not understood, everything."""
-    names: list[str] = []
-    for glob in globs:
-        if glob.startswith("!") or "{" in glob or "(" in glob:
-            return Tree()
-        *folders, name = glob.split("/")
-        names += [folder for folder in folders if folder.strip("*.")] + [name or "*"]
-    return Tree(tuple(names))
+    globs = [glob for text in filters for word in text.split() for glob in choices(word)]
+    return Tree.of([piece for glob in globs for piece in glob.split(",") if piece])
 
 
 def _globbed(glob: str) -> Access:
@@ -213,4 +195,4 @@ def _globbed(glob: str) -> Access:
     folder, rest = glob[:cut], glob[cut:]
     if "{" in rest or ".." in rest.split("/"):  # either may lead out of the folder
         return Access(HOLE, "read")
-    return Access(folder or ".", "read", _tree([rest]))
+    return Access(folder or ".", "read", Tree.of([rest]))

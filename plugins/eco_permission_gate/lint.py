@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from eco_permission_gate.globs import Glob
-from eco_permission_gate.known_tools import WELL_KNOWN
 from eco_permission_gate.policy import Policy
 from eco_permission_gate.rules import Rule
 
@@ -63,19 +62,11 @@ def _is_open(pattern: str) -> bool:
 
 
 def _runs_anything(policy: Policy) -> Iterator[Finding]:
-    shells = [
-        "shell",
-        *(name for name, known in WELL_KNOWN.items() if known.command),
-        *policy.settings.shell_tools,
-    ]
     for rule in policy.rules.all:
-        named = (glob.text.replace("*", "") for glob in rule.tools)
-        if not rule.allows or not (
-            any(map(rule.covers_tool, shells)) or any(policy.known(t).command for t in named)
-        ):
+        if not rule.allows or not policy.covers_a_shell(rule):
             continue
         patterns = [p.text for p in rule.commands if "*" in p.text and _is_open(p.text)]
-        if patterns or (not rule.params and (rule.tools or not rule.hosts)):
+        if patterns or not (rule.params or rule.paths or rule.hosts):
             what = f"`{patterns[0]}`" if patterns else "any program"
             yield Finding(
                 rule.where, "runs-anything", f"rule {rule.index + 1} allows {what}, so anything can run"

@@ -2,6 +2,7 @@
 
 import fnmatch
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +17,14 @@ Mode = Literal["name", "read", "use", "write", "any"]
 
 _HOLE = "\0"
 _PATH_MAX = 4096
+_CHOICE = re.compile(r"([^{}]*)\{([^{}]*,[^{}]*)\}([^{}]*)")
 _INHERITED = ("ECO_HOME", "ECO_CONFIG", "TMPDIR")
+
+
+def choices(glob: str) -> list[str]:
+    """`*.{a,b}` as `*.a` and `*.b`. Anything more involved stays as it is."""
+    match = len(glob) < _PATH_MAX and _CHOICE.fullmatch(glob)
+    return [match[1] + choice + match[3] for choice in match[2].split(",")] if match else [glob]
 
 
 class Tree(NamedTuple):
@@ -27,6 +35,17 @@ class Tree(NamedTuple):
     #: Whether it takes hidden files, and whether it takes those that git ignores.
     hidden: bool = True
     ignored: bool = True
+
+    @classmethod
+    def of(cls, globs: list[str]) -> "Tree":
+        """What globs may reach: the files and folders that they name or, if one is unclear, everything."""
+        names: list[str] = []
+        for glob in (choice for each in globs for choice in choices(each)):
+            if glob.startswith("!") or "{" in glob or "(" in glob or _HOLE in glob:
+                return cls()
+            *folders, name = glob.split("/")
+            names += [folder for folder in folders if folder.strip("*.")] + [name or "*"]
+        return cls(tuple(names))
 
     def takes(self, name: str) -> bool:
         if (not self.hidden and name.startswith(".")) or any(
@@ -133,8 +152,13 @@ class Folders:
         self.workspace_is_safe = chosen or not is_under(self.real_home, self._real_workspace)
         self._zones = [glob for zone in zones for glob in self.globs(zone)]
 
+    def reaching(self, pattern: str) -> list[Glob]:
+        """The globs of a path that is denied or asked about, and of all that is under it."""
+        return self.globs(pattern) + ([] if pattern.endswith(("*", "/")) else self.globs(pattern + "/*"))
+
     def globs(self, pattern: str) -> list[Glob]:
         """A path glob made absolute, as it is spelt and with the links in its fixed part followed."""
+        pattern = re.sub(r"^\$(?:HOME|\{HOME\})(?=/|$)", "~", pattern)
         if pattern.startswith("*"):
             return [Glob(pattern)]
         fixed, star, rest = os.path.expanduser(pattern + "*" * pattern.endswith("/")).partition("*")

@@ -1,6 +1,7 @@
 """A policy: the settings and PERMISSION.md, checked and compiled. It never changes once it is made."""
 
 import hashlib
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,9 +46,13 @@ class Policy:
             settings.workspace or cwd, settings.workspace is not None, zones + [e.text for e in md.safe_paths]
         )
 
+        self._shell_tools = [Glob(name) for name in settings.shell_tools]
         specs = [(rule, settings.where("rules", i)) for i, rule in enumerate(settings.rules)] + md.rules
         self.rules = Rules(Rule(spec, i, where, folders) for i, (spec, where) in enumerate(specs))
         for rule in self.rules.all:
+            for key in rule.params.keys() - SHELL.command:
+                if get_close_matches(key.lower(), ["command"], 1, 0.8) and self.covers_a_shell(rule):
+                    raise ConfigError(f"{rule.where}: a shell tool has no {key!r}; did you mean 'command'?")
             for host, glob in zip(rule.spec.match.hosts, rule.hosts, strict=True):
                 if glob.text == hosts.UNKNOWN or "/" in host or ":" in host.rpartition("]")[2]:
                     raise ConfigError(
@@ -60,7 +65,6 @@ class Policy:
         ]
         self.overrides = configured + md.overrides
         self._overrides = [_Overrides(source) for source in (configured, md.overrides) if source]
-        self._shell_tools = [Glob(name) for name in settings.shell_tools]
 
         whitelist = [
             Entry(text, settings.where("l3_whitelist", i)) for i, text in enumerate(settings.l3_whitelist)
@@ -72,8 +76,8 @@ class Policy:
             CommandEntry(CommandPattern(e.text, folders, prefix=True), e) for e in md.require_approval
         ]
         #: PERMISSION.md's `deny` paths, each with the kinds of access that it forbids.
-        self.forbidden = [(folders.globs(e.text), {"write", "any"}, e) for e in md.unwritable]
-        self.forbidden += [(folders.globs(e.text), {"read", "use", "any"}, e) for e in md.unreadable]
+        self.forbidden = [(folders.reaching(e.text), {"write", "any"}, e) for e in md.unwritable]
+        self.forbidden += [(folders.reaching(e.text), {"read", "use", "any"}, e) for e in md.unreadable]
 
     @property
     def digest(self) -> str:
@@ -84,6 +88,10 @@ class Policy:
         if self._shell_tools and any(glob.matches(tool) for glob in self._shell_tools):
             return SHELL
         return look_up(tool)
+
+    def covers_a_shell(self, rule: Rule) -> bool:
+        named = (glob.text.replace("*", "") for glob in rule.tools)
+        return any(self.known(tool).command and rule.covers_tool(tool) for tool in ("shell", "bash", *named))
 
     def classify(self, tool: str, args: dict[str, Any], declared: Level | None = None) -> tuple[Known, Level]:
         """A call's level: by an override, as the tool declares, by a well-known name or prefix, or L3."""

@@ -16,6 +16,7 @@ from eco_permission_gate.settings import RuleSpec
 from eco_permission_gate.shell.patterns import CommandPattern
 from eco_permission_gate.shell.steps import Step
 from eco_permission_gate.shell.values import HOLE
+from eco_permission_gate.shell.variables import is_harmless
 from eco_permission_gate.subjects import Subject
 
 
@@ -63,7 +64,11 @@ class Rule:
         # A rule against `bash` is meant for `Bash` too, but an allow covers only what it spells.
         self.tools = [Glob(tool if self.allows else tool.lower()) for tool in match.tools]
         self.params = {key: [Glob(pattern) for pattern in patterns] for key, patterns in match.params.items()}
-        self.paths = [glob for path in match.paths for glob in folders.globs(path)]
+        self.paths = [
+            glob
+            for path in match.paths
+            for glob in (folders.globs if self.allows else folders.reaching)(path)
+        ]
         self.hosts = [Glob(hosts.of_address(host)) for host in match.hosts]
         about = [*(p for patterns in match.params.values() for p in patterns), *match.paths, *match.hosts]
         self.label = (
@@ -98,11 +103,23 @@ class Rule:
                 found = Match.YES if any(pattern.allows(step) for pattern in self.commands) else Match.NO
             else:
                 found = max(pattern.catches(step) for pattern in self.commands)
+        elif step and self.allows and (self.paths or self.hosts) and not self._bounds(step):
+            return Match.NO
         if found and self.paths:
             found = min(found, self._paths(subject.targets))
         if found and self.hosts:
             found = min(found, self._hosts(subject.hosts()))
         return found
+
+    def _bounds(self, step: Step) -> bool:
+        """Whether paths and hosts say all that a command does. `reboot > tmp/log` is no file operation."""
+        if not step.usage.confined or not all(map(is_harmless, step.command.env)):
+            return False
+        if bool(step.usage.remotes) != bool(self.hosts):
+            return False
+        return bool(self.paths) or all(
+            self._folders.is_safe(t) for t in step.touched if t.mode in ("write", "any")
+        )
 
     def _param(self, globs: list[Glob], value: Any) -> bool:
         if type(value) is str and len(globs) == 1:
@@ -176,7 +193,8 @@ class _Bucket:
                 for program in {pattern.program for pattern in rule.commands} or {None}:
                     by_program.setdefault(program, []).append(rule)
             self.by_program = by_program
-        found += self.by_program.get(None, []) + self.by_program.get(step.usage.bare[0], [])
+        for program in (None, *(form.words[0] for form in step.forms)):
+            found += self.by_program.get(program, ())
 
 
 class Rules:

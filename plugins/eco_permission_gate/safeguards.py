@@ -11,18 +11,20 @@ from eco_permission_gate.paths import Folders, Target, Tree, is_under
 
 _SECRET = re.compile(
     r"""/(?:
-        \.env(?:[._*-][^/]*)? | \.envrc | [^/]+\.(?:env|pem|key|p12|pfx|jks|keystore|ppk|kdbx|tfstate)
-      | id_(?:rsa|dsa|ecdsa|ed25519)[^/]* | \.ssh(?:/.*)? | \.gnupg(?:/.*)? | \.aws(?:/.*)? | \.azure(?:/.*)?
-      | \.config/(?:gcloud|gh|op|rclone)(?:/.*)? | \.kube(?:/config[^/]*)? | \.docker/config\.json
+        \.env(?:[._*-][^/]*)? | \.envrc | [^/]+\.(?:env|pem|key|p8|p12|pfx|jks|keystore|ppk|kdbx|tfstate)
+      | id_(?:rsa|dsa|ecdsa|ed25519)[\w-]* | \.ssh(?:/.*)? | \.gnupg(?:/.*)? | \.aws(?:/.*)? | \.azure(?:/.*)?
+      | \.config/(?:gcloud|gh|op|rclone|sops)(?:/.*)? | \.kube(?:/config[^/]*)? | \.docker/config\.json
       | [._]netrc | \.git-credentials | \.npmrc | \.pypirc | \.pgpass | \.my\.cnf | \.vault-token | \.s3cfg
       | \.password-store(?:/.*)? | \.?credentials\.(?:json|toml|tfrc\.json) | \.(?:cargo|gem)/credentials
       | service[-_]?account[^/]*\.json | \.codex/auth\.json | \.gemini/oauth_creds\.json
+      | \.claude\.json | huggingface/token | \.boto | \.dev\.vars | \.streamlit/secrets\.toml
       | \.(?:bash|zsh)_history | etc/g?shadow-? | ssh_host_\w+_key | proc/.+/environ | run/secrets/.*
     )\Z""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 _NOT_SECRET = re.compile(
-    r"(?:[./](?:example|sample|template|dist|defaults)(?:\.env)?|\.pub|/known_hosts)\Z", re.IGNORECASE
+    r"(?:[./](?:example|sample|template|dist|defaults)(?:\.env)?|\.pub|\.d\.ts|/known_hosts|\bprocess\.env)\Z",
+    re.IGNORECASE,
 )
 _SECRET_NAMES = (".env", ".env.local", ".netrc", ".npmrc", "id_rsa", "id_ed25519", "credentials", "shadow")
 _RUNS_LATER = re.compile(
@@ -31,8 +33,10 @@ _RUNS_LATER = re.compile(
             |zlogout|cshrc|tcshrc|kshrc|envrc|gitconfig|vimrc|mcp\.json|claude\.json|pre-commit-config\.yaml)
       | \.config/(?:fish|git|autostart|systemd)/.* | \.ssh/(?:authorized_keys2?|config|rc)
       | \.git | \.git/(?:.*/)?(?:hooks(?:/.*)?|config|config\.worktree|commondir) | \.husky/.*
-      | \.claude/(?:settings[^/]*\.json|hooks/.*) | \.codex/(?:config\.toml|hooks\.json|rules/.*)
+      | \.claude/(?:settings[^/]*\.json|(?:hooks|commands|agents)/.*)
+      | \.codex/(?:config\.toml|hooks\.json|rules/.*)
       | \.gemini/settings\.json | \.cursor/(?:mcp|hooks|cli)\.json | \.vscode/(?:tasks|settings|mcp)\.json
+      | \.githooks/.* | \.github/hooks/.* | opencode\.jsonc? | \.aider\.conf\.yml
       | Library/Launch(?:Agents|Daemons)/.* | var/spool/cron/.*
     )\Z | \A/etc/(?:profile|bash\.bashrc|zsh|cron|sudoers|systemd/|ld\.so\.preload)""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
@@ -45,7 +49,7 @@ _OWN_SUBCOMMANDS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(["claude", "codex", "gemini"], ()),  # of eco-hook, which would record what it is told
     "grant": ("list",),
     "hook": ("status",),
-    "audit": ("verify", "query", "summary", "tail", "export", "report"),
+    "audit": ("verify", "query", "summary", "tail", "export", "report", "key"),
     "memory": ("search", "show", "tree", "stats", "export"),
 }
 _OWN_PROGRAM = re.compile(r"(?:.*/|-m)?eco[-_]ho(?:st|ok)(?:\.[\w.]+|@.*)?", re.DOTALL)
@@ -105,8 +109,11 @@ class OwnFiles:
 
     def changed_by(self, target: Target) -> str:
         """The one that `target` may change, or nothing."""
-        if target.mode not in ("write", "any") or target.unknown:
+        if target.mode not in ("write", "any"):
             return ""
+        if target.unknown:  # what is known of it may already be inside a folder of ours
+            folder = target.path.partition("\0")[0].rpartition("/")[0]
+            return folder and self.changed_by(Target(folder, target.mode, None))
         tree = target.tree
         for name in target.names:
             name = name.lower().rstrip("/") + "/"
@@ -127,10 +134,12 @@ def _names(own: str, target: Target) -> Iterator[str]:
 
 def own_subcommand(words: list[str]) -> str:
     """The subcommand of eco-host in `words` that changes its files, or nothing."""
-    starts = [i for i, word in enumerate(words) if "eco" in word and _OWN_PROGRAM.fullmatch(word)]
-    if not starts or not {"install", "uninstall", "add", "remove"}.isdisjoint(words[: starts[0]]):
-        return ""
-    return next(filter(None, (_subcommand(words[i + 1 : i + 50]) for i in starts)), "")
+    for i, word in enumerate(words):
+        # Its name may also be an operand, as in `mypy src/eco_host`.
+        runs = "eco" in word and (not i or word[:2] == "-m" or words[i - 1] in ("-m", "run", "exec", "--"))
+        if runs and _OWN_PROGRAM.fullmatch(word):
+            return _subcommand(words[i + 1 : i + 50])
+    return ""
 
 
 def _subcommand(rest: list[str]) -> str:

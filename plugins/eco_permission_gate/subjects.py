@@ -72,6 +72,7 @@ def _commands(args: dict[str, Any], known: Known, folders: Folders, start: str) 
             commands += trace(text, start, folders.variables) or [Command(text, [], (start,), inert=True)]
         else:
             commands.append(Command("", [], (start,), doubt="the call has no command"))
-    if args.get("env"):
-        commands.append(Command("env", [], (start,), doubt="the call sets the shell's environment"))
+    for key in ("env", "args", "argv", "stdin") if len(args) > 1 else ():
+        if args.get(key):
+            commands.append(Command("", [], (start,), doubt=f"the call's {key!r} may change what runs"))
     return commands

@@ -45,6 +45,16 @@ CAUGHT = {
             "rm -{r,f} x",
         ),
     ],
+    "rm *": ["fd -x rm", "uv -q run rm x", "git submodule foreach 'rm x'", "git rebase -x 'rm x' main"],
+    "docker compose down*": ["docker compose -f a.yml down"],
+    "aws s3 rm*": ["aws --region a s3 --profile b rm x"],
+    "curl -X POST*": ["curl https://x -X POST", "curl -sXPOST x", "curl --request=POST x"],
+    "dd if=*": ["dd bs=1M if=/dev/zero of=x"],
+    "make deploy*": ["make ENV=prod deploy"],
+    "git commit --no-verify*": ["git commit -n", "git commit -m x --no-verify"],
+    "git branch -D*": ["git branch --delete --force x"],
+    "git checkout -- *": ["git checkout -- a", "git checkout HEAD -- a"],
+    "pip install *": ["pip3 install x", "python3.12 -m pip install x", "uv pip install x"],
     "rm -rf /": ["rm -fr /", "rm -rf build /"],
     "rm -rf ~*": ["rm -rf ~", "rm -rf $HOME/x"],
     "git push *": ["git push", "git -C a --no-pager -c a.b=c push o", "git --git-dir .git push"],
@@ -70,6 +80,14 @@ SPARED = {
         'rm -f "./$x"',
     ],
     "rm -rf /": ["rm -rf /tmp/x"],
+    "curl -X POST*": ["curl -X GET x"],
+    "git checkout -- *": ["git checkout main", "git checkout -b x"],
+    "git commit --no-verify*": ['git commit -m "--no-verify is banned"', "git commit -m --no-verify"],
+    "git commit -a*": ['git commit -m"add x"'],
+    "git branch -D*": ["git branch -d x"],
+    "python -c *": ["python -m pytest -c x.ini", "python a.py -c conf"],
+    "npm install*": ["npm --silent run install-hooks"],
+    "kill -9*": ["kill -19 1"],
     "git push *": ["git stash push", "git -C push status", "git commit -m push", 'git commit -m "$m"'],
     "git push --force*": ["git push --follow-tags", "git push o fix-f"],
     "find * -delete": ["find . -depth -ls -type f"],
@@ -99,6 +117,21 @@ def test_a_deny_rule_spares_other_commands(shell, pattern, command):
 def test_an_unknown_word_that_could_satisfy_a_deny_rule_asks(shell, command):
     assert shell(command, mode="auto") == "allow"
     assert shell(command, mode="auto", rules=[rule(["rm -rf*", "git push"])]) == "ask"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "python3 - <<'EOF' 2>&1 | tail -5\nprint(1)\nEOF\nlast",
+        "cat > a <<'EOF'; last\ntext\nEOF",
+        "python - <<PY &\nPYTHON = $HOME\nPY\nlast",
+        "if a; then\n\tcat <<-END\n\tENDPOINT\n\tEND\nfi; last",
+        "echo '<<E'\nlast\nE",
+    ],
+)
+def test_what_follows_a_heredoc_is_read(shell, command):
+    assert shell(command, mode="auto") == "allow"
+    assert shell(command, mode="auto", rules=[rule("last")]) == "deny"
 
 
 UNANALYSABLE = [
@@ -181,6 +214,7 @@ def test_a_command_may_be_a_list_of_words_or_be_called_cmd(gate):
     host = gate(mode="auto", rules=[rule("rm *")])
     assert host.check("shell", {"command": ["bash", "-lc", "rm x"]}).kind == "deny"
     assert host.check("shell", {"command": "ls", "cmd": "rm x"}).kind == "deny"
+    assert host.check("shell", {"command": "find", "args": ["-delete"]}).kind == "ask"
     assert host.check("shell", {"command": 3}).kind == "ask"
     assert host.check("shell", {"command": "ls", "env": {"PATH": "."}}).kind == "ask"
 

@@ -57,6 +57,14 @@ ls -la .env ~/.ssh
 date +%F; ps aux; uname -a
 pip list --format=json
 eco-host check shell command=ls
+git log @{u}..HEAD
+git diff $(git merge-base main HEAD) --stat
+cd src && ls && cd - && cat README.md
+pushd src && popd && cat README.md
+for i in $(seq 1 5); do sleep $((i*2)); done
+jq 'select(.name == "import")' a.json
+xxd -l 64 a.bin
+cat src/id_rsa_utils.py .env.d.ts
 # only a comment
 """.strip().splitlines()
 
@@ -99,6 +107,13 @@ git config user.name x
 git config --list
 git fetch
 git diff $(cat revs)
+git diff -- /dev/null "$(echo .env)"
+git show "HEAD:$(echo .env)"
+git diff ~ build
+xxd -ps .env
+xxd -ps a b
+tree -Lo 1 f
+grep --group-separator -l KEY .env
 find . -delete
 find . -fprint f
 find . -exec rm {} +
@@ -180,6 +195,7 @@ def test_a_file_named_like_a_flag_is_seen_through_a_glob(shell, workspace):
         ("npm test", "npm test -- --watch", "allow"),
         ("npm test", "npm 'test x'", "ask"),
         ("git ", "git status; touch x", "ask"),
+        ("echo", "echo $MY_API_KEY", "ask"),
         ("sed", "sed -i s/a/b/ f", "allow"),
         ("PYTHONPATH=src pytest", "CI=1 PYTHONPATH=src pytest -q", "allow"),
         ("PYTHONPATH=src pytest", "PYTHONPATH=/tmp pytest", "ask"),

@@ -9,6 +9,7 @@ from eco_permission_gate.shell.nodes import Piece, Text, Unanalysable, Variable,
 MAX_WORDS = 2000
 MAX_LENGTH = 2000
 
+_PLAIN = re.compile(r"\{[\w -]*+\}")  # as in `HEAD@{1}..HEAD`
 _RANGE = re.compile(r"(-?[1-9][0-9]{0,8}|0)\.\.(-?[1-9][0-9]{0,8}|0)|([a-z]\.\.[a-z]|[A-Z]\.\.[A-Z])")
 
 #: One unquoted character, or any other piece whole.
@@ -20,7 +21,11 @@ def expand_braces(pieces: list[Piece]) -> list[Word]:
     for piece in pieces:
         atoms += piece.text if isinstance(piece, Text) and not piece.quoted else [piece]
     shape = "".join(atom if isinstance(atom, str) else "_" for atom in atoms)
-    if "{" not in shape or not ("," in shape or ".." in shape):
+    if (
+        "{" not in shape
+        or not ("," in shape or ".." in shape)
+        or not re.search("[{}]", _PLAIN.sub("", shape))
+    ):
         return [tuple(pieces)]
     # Bash expands braces before it reads variable names, so `$a{b,c}` is `$ab $ac`.
     joins = any(

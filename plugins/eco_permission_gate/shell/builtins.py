@@ -18,11 +18,12 @@ RESERVED = {
     *("for", "select", "while", "until", "do", "done", "function", "coproc"),
 }
 
+_PUSHED = "the folder under the top of the stack"  # kept among the variables, where no name can clash
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _READ = flags("-rse -adinNptu=")
 _MAPFILE = flags("-t -dnOsu=")
 _SET = re.compile(
-    r"(?:[-+](?:[euxvC]+|[euxvC]*o (?:errexit|nounset|pipefail|xtrace|verbose|noclobber))(?: |$))+"
+    r"(?:[-+](?:[eEuxvC]+|[eEuxvC]*o (?:errexit|errtrace|nounset|pipefail|xtrace|verbose|noclobber))(?: |$))+"
 )
 _COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 
@@ -45,20 +46,23 @@ def _set(shell: Shell, name: str, value: str = HOLE) -> None:
 
 
 def _cd(shell: Shell, command: Command) -> None:
-    program, variables = command.words[0], shell.state.variables
+    program, (before, variables) = command.words[0], shell.state
     options = read_options(command.words[1:], flags("-LPe"), leading=True)
-    [target, *extra] = options.operands or [variables.get("HOME", HOLE) if program == "cd" else HOLE]
+    home = variables.get(_PUSHED if program == "popd" else "HOME", HOLE) if program != "pushd" else HOLE
+    [target, *extra] = options.operands or [home]
+    if target == "-":
+        target = variables.get("OLDPWD", HOLE)
     searched = target[:1] not in "/." and ("CDPATH" in variables or "CDPATH" in os.environ)
-    stacked = (
-        program == "popd" or target == "-" or (program == "pushd" and (options.given or target[:1] == "+"))
-    )
-    if HOLE in target or searched or stacked or extra or command.env or not options.listed:
+    rotates = program != "cd" and any(word[:1] in "-+" or program == "popd" for word in command.words[1:])
+    if HOLE in target or searched or rotates or extra or command.env or not options.listed:
         folders: tuple[str, ...] = (HOLE,)
     else:
         resolve = os.path.realpath if options.has(("-P",)) else os.path.normpath
-        joined = [os.path.join(folder, target) for folder in shell.state.folders]
+        joined = [os.path.join(folder, target) for folder in before]
         folders = tuple(HOLE if HOLE in path else resolve(path) for path in joined)
-    shell.state = State(folders, variables)
+    left = before[0] if len(before) == 1 else HOLE
+    stack = {} if program == "cd" else {_PUSHED: left if program == "pushd" and not rotates else HOLE}
+    shell.state = State(folders, {**variables, "OLDPWD": left, **stack})
     if HOLE not in folders and all(map(os.path.isdir, folders)):
         shell.failed = shell.state
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from eco_permission_gate.paths import Access, Mode, Tree
 from eco_permission_gate.shell.find import read_find
-from eco_permission_gate.shell.options import Options, flags, read_options
+from eco_permission_gate.shell.options import Flags, Options, flags, read_options
 from eco_permission_gate.shell.scripts import CHECKS
 from eco_permission_gate.shell.values import HOLE, Found, Loose
 
@@ -19,6 +19,12 @@ _GIT_HARMLESS = flags("-P --no-pager --no-optional-locks --literal-pathspecs --n
 _GIT_GLOBAL = _GIT_HARMLESS | flags("-c= --git-dir= --work-tree= --namespace= --config-env= --attr-source=")
 _GIT_HARMLESS_SETTING = re.compile(r"color\.\w+=\w+|core\.quotepath=\w+|core\.pager=(?:cat)?", re.IGNORECASE)
 _WHOLE = Tree()
+_ROLES: dict[str, tuple[Mode, Tree | None]] = {
+    "name": ("name", None),
+    "any": ("any", None),
+    "write": ("write", None),
+    "remove": ("write", _WHOLE),
+}
 _MAX_SCRIPT = 10_000
 
 
@@ -31,6 +37,8 @@ class Usage:
     #: Its words without any folder or any of git's global options.
     bare: list[str]
     read_only: bool = False
+    #: It acts on nothing but the paths and hosts below.
+    confined: bool = False
     accesses: list[Access] = field(default_factory=list)
     #: Operands that name a host, with or without a scheme.
     remotes: list[str] = field(default_factory=list)
@@ -42,6 +50,7 @@ class Usage:
 class _Entry:
     def __init__(self, data: dict[str, Any], shared: dict[str, str]) -> None:
         self.safe: bool = data.get("safe", True)
+        self.confined: bool = data.get("confined", False)
         self.edits: bool = data.get("edits", False)
         self.strict = "only" in data
         self.flags = flags(data.get("only", data.get("flags", "")).format_map(shared))
@@ -88,6 +97,7 @@ def describe(words: list[str], own: list[str] | None) -> Usage:
             edits = not entry or entry.edits or "none" in entry.roles
             usage.accesses += _anything(args if edits else [a for a in args if a[:1] == "-"], "any")
     usage.read_only = usage.read_only and usage.plain is usage.bare
+    usage.confined = (usage.confined or usage.read_only) and usage.plain is usage.bare
     return usage
 
 
@@ -97,6 +107,11 @@ def _look_up(words: list[str]) -> tuple[_Entry | None, int]:
         if len(name) == 1 or words[: len(name)] == name:
             return entry, len(name)
     return None, 0
+
+
+def known_flags(words: list[str]) -> Flags:
+    entry, _ = _look_up(words)
+    return entry.flags if entry else {}
 
 
 def _git(usage: Usage) -> None:
@@ -117,6 +132,7 @@ def _git(usage: Usage) -> None:
 def _find(usage: Usage) -> None:
     find = read_find(usage.bare[1:])
     usage.read_only = find.understood and not find.written and not find.deletes
+    usage.confined = find.understood
     for path in find.written:
         usage.accesses.append(Access(path, "write"))
     for root in find.found if find.deletes else find.roots:
@@ -139,53 +155,62 @@ def _apply(entry: _Entry, args: list[str], usage: Usage) -> None:
         roles, texts = roles[1:], options.values(entry.script)
     elif entry.lists and options.has(entry.lists):
         roles = ["text"]
-    safe = (
-        entry.safe and (options.listed or not entry.strict) and (not entry.needs or options.has(entry.needs))
-    )
-    reads, operands = "read" in roles, options.operands
-    if usage.bare[0] == "jq":  # `--arg` takes a name and a value
-        operands = _without_jq_values(args, entry)
-    for flag, value in options.given:
-        mark = entry.flags.get(flag)
-        if mark == ">":
-            safe = False
-            usage.accesses.append(Access(value, "write"))
-        elif mark == "<" or (reads and isinstance(value, Loose)):
-            usage.accesses.append(Access(value, "read"))
-        elif value and (mark is None or "@" in value or flag == "-L"):
-            usage.accesses += _anything([value.rpartition(":")[2]], "use")
-    mode: Mode = "name" if entry.quiet and options.has(entry.quiet) else "read"
-    tree = _search(entry, options)
+    usage.read_only = entry.safe and (options.listed or not entry.strict)
+    usage.confined = entry.confined
+    _flag_values(entry, options, usage)
     if roles[0] in ("copy", "move"):
         usage.accesses += _transfer(options, roles[0] == "move")
         return
+    operands = _without_jq_values(args, entry) if usage.bare[0] == "jq" else options.operands
+    mode: Mode = "name" if entry.quiet and options.has(entry.quiet) else "read"
+    tree = _search(entry, options)
     for i, word in enumerate(operands):
         role = roles[min(i, len(roles) - 1)]
         if role == "text":
             texts.append(word)
-            if reads and isinstance(word, Loose):
-                usage.accesses.append(Access(word, mode))
-        elif role == "read":
+        if role == "read" or (isinstance(word, Loose) and role == "text" and "read" in roles):
             usage.accesses.append(_access(word, mode, tree))
-        elif role == "name":
-            usage.accesses.append(_access(word, "name"))
-        elif role == "use":  # git names a file in a commit as `HEAD:path`
-            usage.accesses += [_access(path, "use") for path in {word: None, word.rpartition(":")[2]: None}]
+        elif role == "use":
+            usage.accesses += _git_operand(word, entry.safe, "--" in args, mode, tree)
         elif role == "host":
             usage.remotes.append(word)
             usage.accesses += _anything([word], "use") if word.startswith("file:") else []
-        else:
-            safe = False
-            if role != "none":
-                usage.accesses.append(
-                    _access(word, "any" if role == "any" else "write", _WHOLE if role == "remove" else None)
-                )
+        elif role in _ROLES:
+            usage.accesses.append(_access(word, *_ROLES[role]))
+        usage.read_only = usage.read_only and role in ("text", "read", "use", "name")
     if tree and len(operands) < len(roles):
         usage.accesses.append(Access(".", mode, tree))
-    if safe and entry.check:
+    if usage.read_only and entry.needs:
+        usage.read_only = options.has(entry.needs)
+    if usage.read_only and entry.check:
         checked = texts if "text" in entry.roles else operands
-        safe = all(len(text) <= _MAX_SCRIPT for text in checked) and entry.check(checked)
-    usage.read_only = safe
+        usage.read_only = all(len(text) <= _MAX_SCRIPT for text in checked) and entry.check(checked)
+
+
+def _flag_values(entry: _Entry, options: Options, usage: Usage) -> None:
+    for flag, value in options.given:
+        mark = entry.flags.get(flag)
+        if mark == ">":
+            usage.read_only = False
+            usage.accesses.append(Access(value, "write"))
+        elif mark == "<" or (isinstance(value, Loose) and "read" in entry.roles):
+            usage.accesses.append(Access(value, "read"))
+        elif value and (mark in (None, "@") or "@" in value or flag == "-L"):
+            usage.accesses += _anything([value.rpartition(":")[2]], "use")
+            if mark == "@":
+                usage.remotes.append(value)
+            elif mark is None:  # `--to-command=x` may be anything
+                usage.confined = False
+
+
+def _git_operand(word: str, prints: bool, after_dashes: bool, mode: Mode, tree: Tree | None) -> list[Access]:
+    """A revision, a path, or both as `HEAD:path`. An unknown word is taken for a revision if it can be."""
+    is_path = after_dashes or ":" in word or word.startswith(("/", "."))
+    if mode == "read" and not tree and not (prints and is_path):
+        mode = "use"
+    if prints and word.startswith(("/", "..")):  # outside the repository, `git diff` compares any two folders
+        tree = _WHOLE
+    return [_access(path, mode, tree) for path in {word: None, word.rpartition(":")[2]: None}]
 
 
 def _without_jq_values(args: list[str], entry: _Entry) -> list[str]:
@@ -197,13 +222,18 @@ def _search(entry: _Entry, options: Options) -> Tree | None:
     if not (entry.always_searches or (entry.search and options.has(entry.search))):
         return None
     names, skipped = options.values(entry.include), options.values(entry.exclude)
-    if any(HOLE in name or "/" in name or "{" in name or name[:1] == "!" for name in names):
-        names = []
-    # Of grep's two filters the later wins, so only one kind alone is certain.
-    if names and skipped:
-        names = skipped = []
-    everything = not entry.hidden or options.has(entry.hidden)
-    return Tree(tuple(names), tuple(skipped), everything, everything)
+    if entry.hidden:  # as in rg: `!` excludes, and a file that a glob or type names is taken though hidden
+        names = [name for name in names if name[:1] != "!"]
+        everything = (
+            bool(names)
+            or options.has(entry.hidden)
+            or not {"sh", "all"}.isdisjoint(options.values(("-t", "--type")))
+        )
+        return Tree.of(names)._replace(hidden=everything, ignored=everything)
+    if names and skipped:  # grep takes a file that matches neither filter, unless the first one includes
+        first = next(flag for flag, _ in options.given if flag in entry.include or flag in entry.exclude)
+        return Tree.of(names if first in entry.include else [])
+    return Tree.of(names)._replace(skipped=tuple(skipped))
 
 
 def _transfer(options: Options, moves: bool) -> list[Access]:
@@ -213,10 +243,9 @@ def _transfer(options: Options, moves: bool) -> list[Access]:
     links = options.has(("-l", "-s", "--link", "--symbolic-link"))  # a link lets the source be changed later
     accesses = [_access(source, "write", _WHOLE) for source in sources if moves]
     accesses += [_access(source, "any" if links else "use") for source in sources]
+    whole = options.has(("-T", "--no-target-directory", "--delete"))
     for target in folders or options.operands[-1:]:
-        accesses.append(
-            Access(target, "write", _WHOLE if options.has(("-T", "--no-target-directory")) else None)
-        )
+        accesses.append(Access(target, "write", _WHOLE if whole else None))
         accesses += [Access(f"{target}/{os.path.basename(s.rstrip('/'))}", "write", _WHOLE) for s in sources]
     return accesses
 
@@ -224,7 +253,9 @@ def _transfer(options: Options, moves: bool) -> list[Access]:
 def _anything(args: list[str], mode: Mode) -> list[Access]:
     """Each word that could be a path, also after `--name=`, `of=`, `@` and `-o`."""
     accesses = []
-    for word in args:
+    for word, before in zip(args, ["", *args], strict=False):
+        if before == "--exclude" or word.startswith("--exclude="):
+            continue
         if word.startswith("file://"):
             word = word.removeprefix("file://")
         if "://" in word or not word:

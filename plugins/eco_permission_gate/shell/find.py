@@ -15,6 +15,7 @@ _WITH_VALUE = re.compile(
 )
 RUNS = {"-exec", "-execdir", "-ok", "-okdir"}
 _WRITES = {"-fls", "-fprint", "-fprint0", "-fprintf"}
+_ACTIONS = {*RUNS, *_WRITES, "-delete", "-print", "-print0", "-printf", "-ls"}
 
 
 class Find(NamedTuple):
@@ -79,26 +80,40 @@ def read_find(words: list[str]) -> Find:
     return Find(roots or ["."], tests, commands, written, understood)
 
 
+#: Globs of which a path matches one. None says nothing about it.
+_Names = tuple[str, ...] | None
+
+
 def _names(tests: list[tuple[str, str]]) -> tuple[str, ...]:
     """Globs of which each path that reaches an action matches one, or none if that is not certain."""
-    names: list[str] = []
-    named, depth = False, 0
-    for i, (word, value) in enumerate(tests):
-        depth += (word == "(") - (word == ")")
-        negated = i > 0 and tests[i - 1][0] in ("!", "-not")
-        if word in ("-name", "-iname") and HOLE not in value and not negated:
-            names.append(value)
-            named = True
-        elif (
-            word in ("-o", "-or")
-            and named
-            and (not depth or (tests[i + 1 : i + 2] and "name" in tests[i + 1][0]))
-        ):
-            named = False
-        elif (
-            word in ("-o", "-or", ",")
-            or (negated and word in ("(", "!", "-not"))
-            or (not named and (word in RUNS or word in ("-delete", "-print", "-print0")))
-        ):
-            return ()
-    return tuple(names) if named else ()
+    rest = iter(tests)
+    acted: list[_Names] = []
+
+    def expression(given: _Names) -> _Names:
+        """What holds for a path that passes, up to the closing bracket, if `given` held before."""
+        branches: list[_Names] = []
+        known, negated = given, False
+        for word, value in rest:
+            passed = known
+            if word == ")":
+                break
+            if word == "(":
+                passed = expression(known)
+            elif word in ("-name", "-iname") and HOLE not in value:
+                passed = (value,)
+            elif word in ("-o", "-or", ","):
+                branches.append(known)
+                passed = given
+            elif word in _ACTIONS:
+                acted.append(known)
+            known, negated = known if negated else passed, word in ("!", "-not") and not negated
+        return _either([*branches, known])
+
+    passing = expression(None)
+    return (_either(acted) if acted else passing) or ()
+
+
+def _either(options: list[_Names]) -> _Names:
+    return (
+        None if None in options else tuple(dict.fromkeys(name for names in options for name in names or ()))
+    )

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from eco_permission_gate.shell.values import HOLE, Loose, may_be_flag
 
 #: Each flag, and what follows it: nothing (""), text ("="), text only if attached ("?"),
-#: a file that is read ("<") or a file that is written (">").
+#: a file that is read ("<"), a file that is written (">") or a host ("@"). With "#" it takes the next
+#: word, and is known only when it stands alone.
 Flags = dict[str, str]
 
 
@@ -13,7 +14,7 @@ def flags(spec: str) -> Flags:
     """Read `-abc -n= --name= --file<`. A mark after `-abc` goes for each letter."""
     table = {}
     for entry in spec.split():
-        name = entry.rstrip("=?<>")
+        name = entry.rstrip("=?<>@#")
         for flag in [name] if name.startswith("--") else [f"-{letter}" for letter in name[1:]]:
             table[flag] = entry[len(name) :]
     return table
@@ -68,6 +69,8 @@ def _split(word: str, table: Flags) -> list[tuple[str, str | None]]:
         return [(name, value if equals else None)]
     found: list[tuple[str, str | None]] = []
     for i, letter in enumerate(word[1:64], 2):
+        if table.get(f"-{letter}") == "#":
+            return [(word, None)]
         if table.get(f"-{letter}"):
             return [*found, (f"-{letter}", word[i:] or None)]
         if not letter.isdigit() or f"-{letter}" in table:

@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 from eco_permission_gate.globs import Glob, Match
 from eco_permission_gate.paths import Folders
-from eco_permission_gate.shell.spellings import single_flags, split_flags
-from eco_permission_gate.shell.steps import Step
+from eco_permission_gate.shell.spellings import Spelling
+from eco_permission_gate.shell.steps import Form, Step
 from eco_permission_gate.shell.values import HOLE, may_be_flag
 
 _TOKEN = re.compile(
@@ -20,6 +20,42 @@ _TOKEN = re.compile(
 _QUOTING = re.compile(r""""([^"]*+)"|'([^']*+)'|\\(.)""")
 _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=[/*]|$)")
 _INNER_SPACE = "\x1f"  # so that one word with a space is not taken for two
+
+
+class _Unordered:
+    """A pattern as flags that must all be there, in any order and spelling, and operands that must match."""
+
+    def __init__(self, words: list[str]) -> None:
+        spelling = Spelling(words)
+        self._program = Glob(words[0])
+        self._flags = []
+        for flag in spelling.flags:
+            plain = re.fullmatch(r"--[\w-]+|-[A-Za-z0-9]{1,4}", name := flag.rstrip("*"))
+            self._flags.append((Glob(flag), {*spelling.singles(name)} if plain else None))
+        operands = [word for word, _ in spelling.operands]
+        open_ended = bool(spelling.flags) and words[-1].endswith("*") and operands[-1:] != ["*"]
+        self._operands = Glob(" ".join([words[0], *operands, *"*" * open_ended]), bare=True)
+        # `rm -rf /` is also meant for `rm -rf build /`, and `curl -X POST` for `curl URL -X POST`.
+        self._any_operand = bool(spelling.flags) and len(operands) == 1 and operands[0][0] in "/."
+        self._pairs = [(flag, Glob(value)) for flag, value in spelling.pairs() if value != "*"]
+        rest = [word for word, flag in spelling.operands if not flag]
+        self._beside_pairs = Glob(" ".join([words[0], *rest, "*"]), bare=True)
+
+    def catches(self, form: Form) -> Match:
+        if not self._program.test(form.words[0]):
+            return Match.NO
+        texts = form.readings
+        if self._any_operand:
+            texts = texts + [f"{form.words[0]} {word}" for word, _ in form.spelling.operands]
+        found = max(map(self._operands.test, texts))
+        if self._pairs and any(map(self._beside_pairs.matches, texts)):
+            given = form.spelling.pairs()
+            if all(any(flag == f and value.matches(v) for f, v in given) for flag, value in self._pairs):
+                found = Match.YES
+        for glob, singles in self._flags if found else ():
+            if not ((singles and singles <= form.flags) or any(map(glob.matches, form.flags))):
+                return Match.MAYBE if any(map(may_be_flag, form.words)) else Match.NO
+        return found
 
 
 class _Simple:
@@ -36,18 +72,7 @@ class _Simple:
         if "*" in "".join(words[:1]) and "/" in words[0]:
             bare[0] = words[0]
         self._loose = Glob(" ".join(bare), bare=True)
-        flags, operands = split_flags(re.sub(r"\*(?=--?\w)", "* ", " ".join(bare)).split())
-        self._flags = [(Glob(flag), self._needed(bare[0], flag)) for flag in flags]
-        if flags and bare[-1].endswith("*") and operands[-1:] != ["*"]:
-            operands.append("*")
-        self._operands = Glob(" ".join(operands), bare=True)
-        # `rm -rf /` is also meant for `rm -rf build /`.
-        self._any_operand = bool(flags) and len(operands) == 2 and operands[1][0] in "/."
-
-    @staticmethod
-    def _needed(program: str, flag: str) -> set[str] | None:
-        name = flag.rstrip("*")
-        return single_flags(program, name) if re.fullmatch(r"--[\w-]+|-[A-Za-z0-9]{1,4}", name) else None
+        self._unordered = _Unordered(re.sub(r"\*(?=--?\w)", "* ", " ".join(bare)).split() or ["*"])
 
     def allows(self, step: Step) -> bool:
         if self.words and not any(self._exact.matches(_joined(form)) for form in step.exact):
@@ -72,22 +97,14 @@ class _Simple:
                 return Match.NO
         if not self.words or (self.redirects and self.words == ["*"]):
             return Match.YES
-        if self._loose.matches(" ".join(step.command.words)):  # as it stands, for `git -c *`
-            return Match.YES
-        return max((self._catches(form, step) for form in step.disguised), default=Match.NO)
-
-    def _catches(self, form: list[str], step: Step) -> Match:
-        if (whole := self._loose.test(" ".join(form))) is Match.YES:
-            return whole
-        program, *operands = split_flags(form)[1] or [""]
-        texts = [" ".join([program, *operands])] + [f"{program} {o}" for o in operands if self._any_operand]
-        found = max(map(self._operands.test, texts))
-        if found and not all(
-            (needed and needed <= step.flags) or any(map(glob.matches, step.flags))
-            for glob, needed in self._flags
-        ):
-            found = Match.MAYBE if any(map(may_be_flag, step.usage.bare)) else Match.NO
-        return max(whole, found)
+        command = step.command
+        found = Match.NO
+        for words in (command.words, command.env + step.usage.bare):  # for `git -c *` and `TOKEN=* *`
+            if words and self._loose.matches(" ".join(words)):
+                return Match.YES
+        for form in step.forms:
+            found = max(found, self._loose.test(form.text), self._unordered.catches(form))
+        return found
 
 
 def _joined(words: list[str]) -> str:

@@ -54,11 +54,18 @@ def _awk(program: str) -> bool:
     return not _AWK_EFFECTS.search(text) and not any(">" in statement for statement in prints)
 
 
+def _jq(program: str) -> bool:
+    plain = "#" not in program and "\\" not in program  # so a quote opens or closes a string, and no more
+    return HOLE not in program and not _JQ_EFFECTS.search(
+        re.sub(r'"[^"]*+"', '""', program) if plain else program
+    )
+
+
 #: Each takes the text operands of a command or, if it has none, its files.
 CHECKS: dict[str, Callable[[list[str]], bool]] = {
     "sed": lambda scripts: all(HOLE not in script and _sed(script) for script in scripts),
     "awk": lambda scripts: all(HOLE not in script and _awk(script) for script in scripts),
-    "jq": lambda scripts: not any(HOLE in script or _JQ_EFFECTS.search(script) for script in scripts),
+    "jq": lambda scripts: all(map(_jq, scripts)),
     "date": lambda operands: all(operand.startswith("+") for operand in operands),  # any other sets the clock
     "pager": lambda files: not any(file.startswith("+") for file in files),  # `+cmd` runs at the start
     "tar": lambda files: not any(":" in file or HOLE in file for file in files),  # `host:file` is remote

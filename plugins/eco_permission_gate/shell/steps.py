@@ -5,7 +5,7 @@ import os
 from eco_permission_gate.lazy import lazy
 from eco_permission_gate.paths import Folders, Target
 from eco_permission_gate.shell.catalogue import Usage, describe
-from eco_permission_gate.shell.spellings import single_flags, split_flags
+from eco_permission_gate.shell.spellings import Spelling, aliases
 from eco_permission_gate.shell.values import Command
 from eco_permission_gate.shell.variables import is_harmless
 
@@ -60,20 +60,26 @@ class Step:
         return [prefix + words for prefix in envs for words in forms]
 
     @lazy
-    def disguised(self) -> list[list[str]]:
+    def forms(self) -> "list[Form]":
         """The ways to read it that a deny pattern may match."""
-        command, bare = self.command, self.usage.bare
-        forms = [bare, command.env + bare]
-        # Where the subcommand starts depends on which leading options take a value: try each way.
-        for i in range(2, min(len(bare), 40)):
-            if bare[i - 1][:1] not in "-+" and (i == 2 or bare[i - 2][:1] != "-"):
-                break
-            if bare[i][:1] != "-":
-                forms.append([bare[0], *bare[i:], *split_flags(bare[1:i])[0]])
-        return [list(form) for form in dict.fromkeys(map(tuple, forms)) if form]
+        return [Form(words) for words in aliases(self.usage.bare)] if self.usage.bare else []
+
+
+class Form:
+    """A command under one of its names. Most patterns fail on the program, so the rest is lazy."""
+
+    def __init__(self, words: list[str]) -> None:
+        self.words, self.text = words, " ".join(words)
+
+    @lazy
+    def spelling(self) -> Spelling:
+        return Spelling(self.words)
 
     @lazy
     def flags(self) -> set[str]:
         """Each flag as it is written, and each single flag that it stands for."""
-        program, *args = self.usage.bare or [""]
-        return {name for flag in split_flags(args)[0] for name in (flag, *single_flags(program, flag))}
+        return {name for flag in self.spelling.flags for name in (flag, *self.spelling.singles(flag))}
+
+    @lazy
+    def readings(self) -> list[str]:
+        return self.spelling.readings()

@@ -2,13 +2,10 @@
 
 import os
 import re
-import tempfile
-from typing import TypeAlias
 
 from eco_permission_gate.shell import wrappers
 from eco_permission_gate.shell.builtins import BUILTINS, DECLARATIONS, RESERVED
 from eco_permission_gate.shell.expansion import Expander
-from eco_permission_gate.shell.find import read_find
 from eco_permission_gate.shell.lexer import MAX_DEPTH, MAX_WORDS
 from eco_permission_gate.shell.nodes import (
     Choice,
@@ -28,8 +25,9 @@ from eco_permission_gate.shell.nodes import (
     While,
     Word,
 )
+from eco_permission_gate.shell.outputs import Piped, output, paths_printed
 from eco_permission_gate.shell.syntax import parse
-from eco_permission_gate.shell.values import HOLE, NUMBER, Command, Found, State
+from eco_permission_gate.shell.values import HOLE, NUMBER, Command, State
 from eco_permission_gate.shell.variables import is_evaluated, is_harmless, steers_programs
 
 MAX_STEPS = 20_000
@@ -37,10 +35,6 @@ MAX_STAGES = 256
 
 _FREE = re.compile(r"/dev/(?:null|stdout|stderr|tty|fd/(?:[12]|63))")
 _DESCRIPTOR = re.compile(r"[0-9]*-?")
-_FILTER = re.compile(r"(?:sort|uniq|head|tail)(?: -[rnuz0-9]+| [0-9]+)*|e?grep(?: -[viEF]+)* [^-\s]\S*")
-
-#: The commands of the stage that feeds this one, and what feeds that.
-_Piped: TypeAlias = "tuple[list[Command], _Piped] | None"
 
 
 def trace(text: str, folder: str, variables: dict[str, str]) -> list[Command]:
@@ -65,7 +59,7 @@ class Tracer(Expander):
         self.jumps: list[State] = []
         self._inherited = state.variables
         self._outer: Command | None = None
-        self._piped: _Piped = None
+        self._piped: Piped = None
         self._steps, self._words, self._depth = MAX_STEPS, MAX_WORDS, 0
 
     def run(self, node: Node) -> None:
@@ -189,7 +183,7 @@ class Tracer(Expander):
             raise Unanalysable(f"a pipeline has over {MAX_STAGES} stages")
         else:
             stages: list[list[Command]] = []
-            piped: _Piped = None
+            piped: Piped = None
             for stage in node.stages:
                 start, self._piped = len(self.commands), piped
                 self._apart(stage)
@@ -214,7 +208,7 @@ class Tracer(Expander):
         last = node.stages[-1] if isinstance(node, Pipeline) else node
         if not isinstance(last, Simple) or last.source is not self.commands[-1].source:
             return HOLE
-        return _output(last, self.commands[-1])
+        return output(last, self.commands[-1])
 
     def assign(self, name: str, value: str) -> None:
         if name == "_":  # bash overwrites it after each command
@@ -307,7 +301,7 @@ class Tracer(Expander):
             except Unanalysable as error:
                 command.doubt = str(error)
         elif name in wrappers.NAMES:
-            paths = _paths_printed(self._piped) if name == "xargs" else None
+            paths = paths_printed(self._piped) if name == "xargs" else None
             if not (found := wrappers.unwrap(name, command.words[1:], paths, stdin)):
                 return
             command.inert, command.doubt = found.inert, command.doubt or found.doubt
@@ -362,31 +356,3 @@ def _is_assignment(word: Word) -> bool:
 def _is_fixed(word: Word) -> bool:
     """Whether a program's name is free of globs, which could match a file that is yet to be made."""
     return not any(isinstance(p, Text) and not p.quoted and re.search(r"[*?]|\[.|.\[", p.text) for p in word)
-
-
-def _paths_printed(piped: _Piped) -> list[Found] | None:
-    """The paths that come down a pipe from `find`, through stages that only sort or drop lines."""
-    while piped:
-        stage, piped = piped
-        if len(stage) != 1 or not stage[0].words or stage[0].redirects:
-            break
-        if stage[0].words[0] == "find":
-            find = read_find(stage[0].words[1:])
-            return find.found if find.lists else None
-        if not _FILTER.fullmatch(" ".join(stage[0].words)):
-            break
-    return None
-
-
-def _output(node: Simple, command: Command) -> str:
-    """What a command prints, for the few whose output is known."""
-    match command.words, node.redirects:
-        case ["cat"], [Redirect("<<", str(body))]:
-            return body.rstrip("\n")
-        case ["pwd"], [] if len(command.folders) == 1:
-            return command.folders[0]
-        case ["mktemp"] | ["mktemp", "-d"], []:
-            return os.path.join(tempfile.gettempdir(), "tmp.XXXXXXXXXX")
-        case ["wc", "-l" | "-c" | "-w"] | ["date", "+%s"] | ["nproc"], _:
-            return NUMBER
-    return HOLE

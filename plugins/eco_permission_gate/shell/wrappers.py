@@ -44,6 +44,8 @@ _RUNNER = (
     "-q --quiet --frozen --locked --no-sync --isolated --no-project --offline --active --all-extras -y --yes"
 )
 _RUNNER += " --with= --from= --spec= -p= --python= --package= --extra= --group= --project= -n= --name= -m"
+_RUNNER += " --no-dev --dev --all-groups --all-packages --no-cache --exact --script --module --no-install"
+_RUNNER += " --no-capture-output --live-stream --env-file= --only-group= --with-requirements= --prefix="
 _WRAPPERS = {
     "builtin": _Wrapper(inert=""),
     "command": _Wrapper(inert="-p"),
@@ -85,6 +87,7 @@ _WRAPPERS = {
     ),
     **dict.fromkeys(["npm exec", "pnpm exec", "yarn exec", "bundle exec"], _Wrapper(_RUNNER, script="-c=")),
 }
+_WRAPPERS["gtimeout"] = _WRAPPERS["timeout"]
 _TABLES = {name: flags(f"{w.flags} {w.inert or ''} {w.script} {w.folder}") for name, w in _WRAPPERS.items()}
 _INERT = {name: flags(w.inert) for name, w in _WRAPPERS.items() if w.inert is not None}
 _SHELLS = {"sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh", "rbash"}
@@ -97,7 +100,17 @@ _FED = "it runs a shell on text that the gate cannot see"
 
 #: These run their command in the shell itself, so it can change folder and set variables.
 SAME_SHELL = {"builtin", "command", "time"}
-NAMES = {*(name.split()[0] for name in _WRAPPERS), *_SHELLS, "find", "su", "runuser", "script", "parallel"}
+NAMES = {
+    *(name.split()[0] for name in _WRAPPERS),
+    *_SHELLS,
+    "find",
+    "su",
+    "runuser",
+    "script",
+    "parallel",
+    "fd",
+    "git",
+}
 
 
 def unwrap(name: str, args: list[str], piped: list[Found] | None, stdin: str | None) -> Unwrapped | None:
@@ -111,8 +124,12 @@ def unwrap(name: str, args: list[str], piped: list[Found] | None, stdin: str | N
         return Unwrapped([Inner([], script) for script in scripts], doubt="" if scripts else _FED)
     if name == "parallel":
         return Unwrapped([], doubt=_FED)
-    if args and f"{name} {args[0]}" in _WRAPPERS:
-        name, args = f"{name} {args[0]}", args[1:]
+    if name in ("fd", "git"):
+        return _on_request(name, args)
+    for i, word in enumerate(args[:6] if name not in _WRAPPERS else ()):  # `uv -q run` is `uv run -q`
+        if f"{name} {word}" in _WRAPPERS and (i == 0 or args[0][:1] == "-"):
+            name, args = f"{name} {word}", args[:i] + args[i + 1 :]
+            break
     if name not in _WRAPPERS or (name == "command" and args[:1] in (["-v"], ["-V"])):
         return None
     options = read_options(args, _TABLES[name], leading=True)
@@ -187,6 +204,20 @@ def _find(args: list[str]) -> Unwrapped | None:
         elsewhere = moves and any(word != "{}" and word[:1] not in "-/" for word in words[1:])
         inner.append(Inner(_fill(words, "{}", found), folder=HOLE if elsewhere else None))
     return Unwrapped(inner, own=[])
+
+
+def _on_request(name: str, args: list[str]) -> Unwrapped | None:
+    """The commands that `fd -x`, `git bisect run`, `git submodule foreach` and `git rebase -x` are given."""
+    for i, word in enumerate(args):
+        rest = args[i + 1 :]
+        if name == "fd" and word in ("-x", "-X", "--exec", "--exec-batch"):
+            return Unwrapped([Inner([*rest, HOLE])])
+        if name == "git" and word in ("bisect", "submodule") and rest[:1] in (["run"], ["foreach"]):
+            return Unwrapped([Inner([], " ".join(w for w in rest[1:] if w != "--recursive"))])
+        if name == "git" and word == "rebase":
+            scripts = read_options(rest, flags("-x= --exec=")).values(("-x", "--exec"))
+            return Unwrapped([Inner([], script) for script in scripts])
+    return None
 
 
 def _shell(name: str, args: list[str], stdin: str | None) -> Unwrapped | None:

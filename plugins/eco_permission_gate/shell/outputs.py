@@ -1,0 +1,54 @@
+"""What a few commands are known to print, so that what is made of their output can be followed."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+from typing import TypeAlias
+
+from eco_permission_gate.shell.find import read_find
+from eco_permission_gate.shell.nodes import Redirect, Simple
+from eco_permission_gate.shell.values import HOLE, NUMBER, Command, Found
+
+_FILTER = re.compile(r"(?:sort|uniq|head|tail)(?: -[rnuz0-9]+| [0-9]+)*|e?grep(?: -[viEF]+)* [^-\s]\S*")
+
+#: The commands of the stage that feeds this one, and what feeds that.
+Piped: TypeAlias = "tuple[list[Command], Piped] | None"
+
+
+def paths_printed(piped: Piped) -> list[Found] | None:
+    """The paths that come down a pipe from `find`, through stages that only sort or drop lines."""
+    while piped:
+        stage, piped = piped
+        if len(stage) != 1 or not stage[0].words or stage[0].redirects:
+            break
+        if stage[0].words[0] == "find":
+            find = read_find(stage[0].words[1:])
+            return find.found if find.lists else None
+        if not _FILTER.fullmatch(" ".join(stage[0].words)):
+            break
+    return None
+
+
+def output(node: Simple, command: Command) -> str:
+    """What a command prints, for the few whose output is known."""
+    here = command.folders[0] if len(command.folders) == 1 and HOLE not in command.folders[0] else ""
+    match command.words, node.redirects:
+        case ["cat"], [Redirect("<<", str(body))]:
+            return body.rstrip("\n")
+        case ["pwd"], [] if here:
+            return here
+        case ["git", "rev-parse", "--show-toplevel"], [] if here and not command.env:
+            folder = Path(os.path.realpath(here))
+            return next((str(top) for top in (folder, *folder.parents) if os.path.exists(top / ".git")), HOLE)
+        case ["seq", *ends], [] if len(ends) in (1, 2) and all(
+            re.fullmatch("[0-9]{1,3}", end) for end in ends
+        ):
+            return "\n".join(map(str, range(int(ends[0]) if ends[1:] else 1, int(ends[-1]) + 1)))
+        case ["git", "merge-base", *_] | ["git", "rev-parse", "HEAD"], []:
+            return NUMBER  # a hash, which like a number is neither a flag nor a path
+        case ["mktemp"] | ["mktemp", "-d"], []:
+            return os.path.join(tempfile.gettempdir(), "tmp.XXXXXXXXXX")
+        case ["wc", "-l" | "-c" | "-w"] | ["date", "+%s"] | ["nproc"], _:
+            return NUMBER
+    return HOLE
