@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from eco_host import Level
 from eco_permission_gate.paths import Access, Mode, Tree, choices
@@ -159,7 +160,9 @@ def accesses(tool: str, known: Known, level: Level, args: dict[str, Any]) -> lis
     elif mode == "read" and tool.startswith("list_"):
         mode = "name"
     return [
-        Access(path.removeprefix("file://"), mode, tree)
+        Access(
+            unquote(path[7:].removeprefix("localhost")) if path.startswith("file://") else path, mode, tree
+        )
         for path in paths
         if not re.match(r"https?://[^.]", path) or ".." in path
     ]

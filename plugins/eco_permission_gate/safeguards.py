@@ -27,6 +27,7 @@ _NOT_SECRET = re.compile(
     re.IGNORECASE,
 )
 _SECRET_NAMES = (".env", ".env.local", ".netrc", ".npmrc", "id_rsa", "id_ed25519", "credentials", "shadow")
+# A file called HEAD can make its folder a repository, whose config git then obeys.
 _RUNS_LATER = re.compile(
     r"""/(?:
         \.(?:bashrc|bash_profile|bash_login|bash_logout|bash_aliases|profile|zshrc|zshenv|zprofile|zlogin
@@ -36,7 +37,7 @@ _RUNS_LATER = re.compile(
       | \.claude/(?:settings[^/]*\.json|(?:hooks|commands|agents)/.*)
       | \.codex/(?:config\.toml|hooks\.json|rules/.*)
       | \.gemini/settings\.json | \.cursor/(?:mcp|hooks|cli)\.json | \.vscode/(?:tasks|settings|mcp)\.json
-      | \.githooks/.* | \.github/hooks/.* | opencode\.jsonc? | \.aider\.conf\.yml
+      | (?-i:HEAD) | \.githooks/.* | \.github/hooks/.* | opencode\.jsonc? | \.aider\.conf\.yml
       | Library/Launch(?:Agents|Daemons)/.* | var/spool/cron/.*
     )\Z | \A/etc/(?:profile|bash\.bashrc|zsh|cron|sudoers|systemd/|ld\.so\.preload)""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
@@ -136,7 +137,11 @@ def own_subcommand(words: list[str]) -> str:
     """The subcommand of eco-host in `words` that changes its files, or nothing."""
     for i, word in enumerate(words):
         # Its name may also be an operand, as in `mypy src/eco_host`.
-        runs = "eco" in word and (not i or word[:2] == "-m" or words[i - 1] in ("-m", "run", "exec", "--"))
+        runs = "eco" in word and (
+            not i
+            or ("python" in words[0] and "-m" in (word[:2], words[i - 1]))
+            or words[i - 1] in ("run", "exec", "--")
+        )
         if runs and _OWN_PROGRAM.fullmatch(word):
             return _subcommand(words[i + 1 : i + 50])
     return ""

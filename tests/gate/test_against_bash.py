@@ -112,5 +112,5 @@ def test_every_program_that_bash_runs_was_seen_or_the_text_is_not_allowed(gate, 
             programs += 1
             if hosts.get((name, word), hosts[name, ""]).check("shell", call).kind == "allow":
                 missed.append((call["command"], name, word))
-    assert sorted(missed, key=lambda miss: len(miss[0])) == []
+    assert not missed, "\n".join(map(repr, missed))
     assert programs > ROUNDS / 2

@@ -54,7 +54,7 @@ def test_a_deny_rule_matches_the_real_path_of_an_operand(shell, workspace, comma
 @pytest.mark.parametrize(
     ("command", "kind"),
     [
-        *[(c, "ask") for c in ("grep -r x .", "rm -r .", "rm $x", "find . | xargs cat")],
+        *[(c, "ask") for c in ("grep -r x .", "rm -r .", "cp -r . /tmp/x", "rm $x", "find . | xargs cat")],
         *[(c, "allow") for c in ("grep -r x src", "echo secrets/a", "grep secrets/a src/b", "ls", "echo $x")],
         ("cd src && cat secrets/a", "allow"),
     ],

@@ -49,6 +49,7 @@ CAUGHT = {
     "docker compose down*": ["docker compose -f a.yml down"],
     "aws s3 rm*": ["aws --region a s3 --profile b rm x"],
     "curl -X POST*": ["curl https://x -X POST", "curl -sXPOST x", "curl --request=POST x"],
+    "rm -rf build": ["rm -rf ./build/"],
     "dd if=*": ["dd bs=1M if=/dev/zero of=x"],
     "make deploy*": ["make ENV=prod deploy"],
     "git commit --no-verify*": ["git commit -n", "git commit -m x --no-verify"],
@@ -112,7 +113,15 @@ def test_a_deny_rule_spares_other_commands(shell, pattern, command):
 
 @pytest.mark.parametrize(
     "command",
-    ["rm $flags x", 'rm x "$(cat flags)"', "ls | xargs rm -f", "x=-f; true && x=-rf; rm $x y", "git $verb"],
+    [
+        "rm $flags x",
+        'rm x "$(cat flags)"',
+        "ls | xargs rm -f",
+        "x=-f; true && x=-rf; rm $x y",
+        "git $verb",
+        'v=" $(a)"; git $v',
+        "git p*$x",
+    ],
 )
 def test_an_unknown_word_that_could_satisfy_a_deny_rule_asks(shell, command):
     assert shell(command, mode="auto") == "allow"

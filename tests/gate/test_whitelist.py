@@ -65,6 +65,8 @@ for i in $(seq 1 5); do sleep $((i*2)); done
 jq 'select(.name == "import")' a.json
 xxd -l 64 a.bin
 cat src/id_rsa_utils.py .env.d.ts
+git ls-files | xargs grep -n TODO
+[ -n "$MY_API_KEY" ] && echo set
 # only a comment
 """.strip().splitlines()
 
@@ -83,6 +85,9 @@ printenv
 set
 export
 ps eww
+ps -o environ
+rg -l --json KEY .env
+echo ref > x/HEAD
 echo $GITHUB_TOKEN
 x=$DB_PASSWORD; echo "$x"
 cat <<< "$OPENAI_API_KEY"
@@ -208,6 +213,7 @@ def test_a_file_named_like_a_flag_is_seen_through_a_glob(shell, workspace):
         ("git commit", "git -c core.hooksPath=x commit", "ask"),
         ("sudo systemctl status", "sudo systemctl status nginx", "allow"),
         ("uv run pytest", "uv run pytest -q", "allow"),
+        ("uv run", "uv run ruff check", "allow"),
         ("xargs", "ls | xargs rm", "ask"),
         ("find", "find . -delete", "allow"),
         ("find", "find . -exec rm {} +", "ask"),

@@ -109,6 +109,8 @@ def _printf(shell: Shell, command: Command) -> None:
 def _test(shell: Shell, command: Command) -> None:
     """`-v 'a[$(...)]'` runs code, and so does a comparison of numbers in `[[`."""
     words = command.words
+    if len(words) <= 4 and words[1:2] in (["-n"], ["-z"]):
+        command.secret = ""  # whether it is set is all that this tells
     for word, following in pairwise(words):
         if word in ("-v", "-R") and not _NAME.fullmatch(following):
             raise Unanalysable("it tests a variable whose name is not plain")

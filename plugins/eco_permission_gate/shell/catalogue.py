@@ -51,6 +51,8 @@ class _Entry:
     def __init__(self, data: dict[str, Any], shared: dict[str, str]) -> None:
         self.safe: bool = data.get("safe", True)
         self.confined: bool = data.get("confined", False)
+        self.never = re.compile(data["never"]) if "never" in data else None
+        self.loud = flags(data.get("loud", ""))
         self.edits: bool = data.get("edits", False)
         self.strict = "only" in data
         self.flags = flags(data.get("only", data.get("flags", "")).format_map(shared))
@@ -162,7 +164,9 @@ def _apply(entry: _Entry, args: list[str], usage: Usage) -> None:
         usage.accesses += _transfer(options, roles[0] == "move")
         return
     operands = _without_jq_values(args, entry) if usage.bare[0] == "jq" else options.operands
-    mode: Mode = "name" if entry.quiet and options.has(entry.quiet) else "read"
+    mode: Mode = (
+        "name" if entry.quiet and options.has(entry.quiet) and not options.has(entry.loud) else "read"
+    )
     tree = _search(entry, options)
     for i, word in enumerate(operands):
         role = roles[min(i, len(roles) - 1)]
@@ -182,9 +186,10 @@ def _apply(entry: _Entry, args: list[str], usage: Usage) -> None:
         usage.accesses.append(Access(".", mode, tree))
     if usage.read_only and entry.needs:
         usage.read_only = options.has(entry.needs)
+    if usage.read_only and entry.never:
+        usage.read_only = not any(map(entry.never.search, args))
     if usage.read_only and entry.check:
-        checked = texts if "text" in entry.roles else operands
-        usage.read_only = all(len(text) <= _MAX_SCRIPT for text in checked) and entry.check(checked)
+        usage.read_only = all(len(text) <= _MAX_SCRIPT for text in texts) and entry.check(texts)
 
 
 def _flag_values(entry: _Entry, options: Options, usage: Usage) -> None:
@@ -195,7 +200,7 @@ def _flag_values(entry: _Entry, options: Options, usage: Usage) -> None:
             usage.accesses.append(Access(value, "write"))
         elif mark == "<" or (isinstance(value, Loose) and "read" in entry.roles):
             usage.accesses.append(Access(value, "read"))
-        elif value and (mark in (None, "@") or "@" in value or flag == "-L"):
+        elif value and (mark in (None, "@") or "@" in value or "=<" in value or flag == "-L"):
             usage.accesses += _anything([value.rpartition(":")[2]], "use")
             if mark == "@":
                 usage.remotes.append(value)
@@ -241,8 +246,9 @@ def _transfer(options: Options, moves: bool) -> list[Access]:
     folders = options.values(("-t", "--target-directory"))
     sources = options.operands if folders else options.operands[:-1]
     links = options.has(("-l", "-s", "--link", "--symbolic-link"))  # a link lets the source be changed later
+    deep = _WHOLE if options.has(("-r", "-R", "-a", "--recursive", "--archive")) else None
     accesses = [_access(source, "write", _WHOLE) for source in sources if moves]
-    accesses += [_access(source, "any" if links else "use") for source in sources]
+    accesses += [_access(source, "any" if links else "use", deep) for source in sources]
     whole = options.has(("-T", "--no-target-directory", "--delete"))
     for target in folders or options.operands[-1:]:
         accesses.append(Access(target, "write", _WHOLE if whole else None))
@@ -264,6 +270,6 @@ def _anything(args: list[str], mode: Mode) -> list[Access]:
             accesses.append(_access(word, mode))
         elif word[1:2] != "-" and len(word) > 3 and not word[1:].isalnum():
             accesses.append(Access(word[2:], mode))
-        if (value := word.rpartition("=")[2].removeprefix("@")) and value != word:
+        if (value := word.partition(";")[0].rpartition("=")[2].lstrip("@<")) and value != word:
             accesses.append(Access(value, mode))
     return accesses

@@ -64,7 +64,9 @@ class Expander(ABC):
         values = [self._value(piece) for piece in pieces]
         if any(HOLE in value for value in values):
             loose = any(_splits(piece, value) for piece, value in zip(pieces, values, strict=True))
-            return [Loose("".join(values)) if loose else values[0] if len(values) == 1 else "".join(values)]
+            if loose:  # it is certain only up to where it may split or glob
+                return [Loose(re.sub(r"(?s)[ \t\n*?\[].*", HOLE, "".join(values)))]
+            return [values[0] if len(values) == 1 else "".join(values)]
         fields: list[list[tuple[str, bool]]] = [[]]
         for piece, value in zip(pieces, values, strict=True):
             quoted = getattr(piece, "quoted", True)

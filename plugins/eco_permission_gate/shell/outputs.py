@@ -10,6 +10,7 @@ from eco_permission_gate.shell.find import read_find
 from eco_permission_gate.shell.nodes import Redirect, Simple
 from eco_permission_gate.shell.values import HOLE, NUMBER, Command, Found
 
+_HERE = re.compile(r"-z|--|\*\.\w+")
 _FILTER = re.compile(r"(?:sort|uniq|head|tail)(?: -[rnuz0-9]+| [0-9]+)*|e?grep(?: -[viEF]+)* [^-\s]\S*")
 
 #: The commands of the stage that feeds this one, and what feeds that.
@@ -17,7 +18,7 @@ Piped: TypeAlias = "tuple[list[Command], Piped] | None"
 
 
 def paths_printed(piped: Piped) -> list[Found] | None:
-    """The paths that come down a pipe from `find`, through stages that only sort or drop lines."""
+    """The paths that come down a pipe from `find` or git, through stages that only sort or drop lines."""
     while piped:
         stage, piped = piped
         if len(stage) != 1 or not stage[0].words or stage[0].redirects:
@@ -25,6 +26,8 @@ def paths_printed(piped: Piped) -> list[Found] | None:
         if stage[0].words[0] == "find":
             find = read_find(stage[0].words[1:])
             return find.found if find.lists else None
+        if stage[0].words[:2] == ["git", "ls-files"] and all(_HERE.fullmatch(w) for w in stage[0].words[2:]):
+            return [Found(".", ())]
         if not _FILTER.fullmatch(" ".join(stage[0].words)):
             break
     return None

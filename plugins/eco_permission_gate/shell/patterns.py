@@ -12,6 +12,7 @@ from eco_permission_gate.paths import Folders
 from eco_permission_gate.shell.spellings import Spelling
 from eco_permission_gate.shell.steps import Form, Step
 from eco_permission_gate.shell.values import HOLE, may_be_flag
+from eco_permission_gate.shell.wrappers import RUNNERS
 
 _TOKEN = re.compile(
     r"""(?P<free>[0-9]?>&[0-9-]|(?:[0-9&]?>>?) *+/dev/null(?!\S))|(?P<redirect>[0-9&]?>[>|]?|<(?![<(]))"""
@@ -54,7 +55,12 @@ class _Unordered:
                 found = Match.YES
         for glob, singles in self._flags if found else ():
             if not ((singles and singles <= form.flags) or any(map(glob.matches, form.flags))):
-                return Match.MAYBE if any(map(may_be_flag, form.words)) else Match.NO
+                shortened = any(
+                    len(f) > 3 and glob.prefix.startswith(f)
+                    for f in form.spelling.flags
+                    if form.spelling.singles(f) == [f]
+                )
+                return Match.MAYBE if shortened or any(map(may_be_flag, form.words)) else Match.NO
         return found
 
 
@@ -148,8 +154,8 @@ class CommandPattern:
         self.program = None if "*" in first or "=" in first else first.rpartition("/")[2]
 
     def names(self, words: list[str]) -> bool:
-        """Whether it spells out the program of this command, which one that it matched runs."""
-        return bool(words) and words[0] in self._words
+        """Whether it also covers this command, which one that it matched runs."""
+        return bool(words) and (words[0] in self._words or self.text.rstrip("* ") in RUNNERS)
 
     def allows(self, step: Step) -> bool:
         if not step.command.words and not step.command.env:

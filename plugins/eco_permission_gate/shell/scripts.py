@@ -61,14 +61,12 @@ def _jq(program: str) -> bool:
     )
 
 
-#: Each takes the text operands of a command or, if it has none, its files.
+#: Each takes the text operands of a command.
 CHECKS: dict[str, Callable[[list[str]], bool]] = {
     "sed": lambda scripts: all(HOLE not in script and _sed(script) for script in scripts),
     "awk": lambda scripts: all(HOLE not in script and _awk(script) for script in scripts),
     "jq": lambda scripts: all(map(_jq, scripts)),
     "date": lambda operands: all(operand.startswith("+") for operand in operands),  # any other sets the clock
-    "pager": lambda files: not any(file.startswith("+") for file in files),  # `+cmd` runs at the start
-    "tar": lambda files: not any(":" in file or HOLE in file for file in files),  # `host:file` is remote
     "ps": lambda operands: all(re.fullmatch(r"[auxwfjlrcmv]+|[0-9,]+", o) for o in operands),  # `e` shows env
     "git-config": lambda keys: (
         len(keys) == 1 and bool(re.fullmatch(r"(?:user|core|init|pull|push|branch)\.[\w./-]+", keys[0]))

@@ -94,4 +94,5 @@ class Spelling:
         guesses = doubtful[: _MAX_GUESSES if len(self.operands) < 200 else 1]
         dropped = [{*choice} for choice in product(*[(None, i) for i in guesses])] + [{*doubtful}]
         kept = ([word for i, (word, _) in enumerate(self.operands) if i not in drop] for drop in dropped)
-        return list(dict.fromkeys(" ".join([self.program, *words]) for words in kept))
+        tidy = [word.removeprefix("./").rstrip("/") or word for word, _ in self.operands]
+        return list(dict.fromkeys(" ".join([self.program, *words]) for words in (*kept, tidy)))

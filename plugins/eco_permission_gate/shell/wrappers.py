@@ -46,6 +46,11 @@ _RUNNER = (
 _RUNNER += " --with= --from= --spec= -p= --python= --package= --extra= --group= --project= -n= --name= -m"
 _RUNNER += " --no-dev --dev --all-groups --all-packages --no-cache --exact --script --module --no-install"
 _RUNNER += " --no-capture-output --live-stream --env-file= --only-group= --with-requirements= --prefix="
+#: These run a project's tools, so that allowing one is allowing what it runs.
+RUNNERS = [
+    *("uvx", "npx", "bunx", "uv run", "pipx run", "poetry run", "pipenv run", "pdm run", "conda run"),
+    *("npm exec", "pnpm exec", "pnpm dlx", "yarn exec", "bundle exec", "mise exec", "dotenv run"),
+]
 _WRAPPERS = {
     "builtin": _Wrapper(inert=""),
     "command": _Wrapper(inert="-p"),
@@ -81,11 +86,9 @@ _WRAPPERS = {
     "ltrace": _Wrapper("-cfS -eops="),
     "watch": _Wrapper("-bcegtpx -d? --differences? -n= --interval="),
     "xvfb-run": _Wrapper("-a --auto-servernum -ns= --server-args="),
-    **dict.fromkeys(
-        ["uvx", "npx", "bunx", "uv run", "pipx run", "poetry run", "pipenv run", "pdm run", "conda run"],
-        _Wrapper(_RUNNER, folder="--directory="),
-    ),
-    **dict.fromkeys(["npm exec", "pnpm exec", "yarn exec", "bundle exec"], _Wrapper(_RUNNER, script="-c=")),
+    "cross-env": _Wrapper(),
+    "direnv exec": _Wrapper(skip=1),
+    **dict.fromkeys(RUNNERS, _Wrapper(_RUNNER, script="-c=", folder="--directory=")),
 }
 _WRAPPERS["gtimeout"] = _WRAPPERS["timeout"]
 _TABLES = {name: flags(f"{w.flags} {w.inert or ''} {w.script} {w.folder}") for name, w in _WRAPPERS.items()}
@@ -146,7 +149,7 @@ def _generic(name: str, options: Options, piped: list[Found] | None) -> Unwrappe
         return Unwrapped([], doubt=f"an operand of {name} is computed")
     count = 0
     while (
-        name in ("env", "sudo", "time")
+        name in ("env", "cross-env", "sudo", "time")
         and words[count:]
         and (words[count] == "-" or _ASSIGNMENT.match(words[count]))
     ):
