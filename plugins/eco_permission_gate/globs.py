@@ -1,6 +1,5 @@
 """Globs in which only `*` is special, matched in linear time."""
 
-from collections.abc import Iterator
 from enum import IntEnum
 from typing import Generic, TypeVar
 
@@ -82,7 +81,9 @@ class PrefixIndex(Generic[T]):
     def setdefault(self, prefix: str, value: T) -> T:
         return self._by_length.setdefault(len(prefix), {}).setdefault(prefix, value)
 
-    def find(self, text: str) -> Iterator[T]:
+    def find(self, text: str) -> list[T]:
+        found = []
         for length, values in self._by_length.items():
-            if (value := values.get(text[:length])) is not None:
-                yield value
+            if text[:length] in values:
+                found.append(values[text[:length]])
+        return found

@@ -6,6 +6,7 @@
 4. An allow is tightened by `require_approval`, a sensitive path, or text that cannot be analysed.
 """
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -59,8 +60,7 @@ class Judge:
         known, level = self.policy.classify(tool, args, declared)
         found = subjects(tool, args, known, level, self.policy.folders, cwd)
         if not found[0].step:
-            level, verdict = self._call(found[0], level)
-            return Decision(verdict.kind, verdict.reason, level, verdict.by, verdict.rule)
+            return _decision(*self._call(found[0], level))
         parts: dict[Part, None] = {}
         text, worst, weight = "", _INERT, -1
         for source, verdict in self._script(found, level):
@@ -188,8 +188,13 @@ class Judge:
         return None
 
 
+@lru_cache(maxsize=4096)  # a policy has few verdicts, and a frozen dataclass is slow to make
+def _decision(level: Level, verdict: Verdict) -> Decision:
+    return Decision(verdict.kind, verdict.reason, level, verdict.by, verdict.rule)
+
+
 def _by_rule(rule: Rule, step: Step | None) -> Verdict:
-    patterns = tuple(p for p in rule.commands if p.allows(step)) if step and rule.allows else ()
+    patterns = tuple([p for p in rule.commands if p.allows(step)]) if step and rule.allows else ()
     return Verdict(rule.action, rule.reason, rule.label, "rule", patterns, rule.index)
 
 

@@ -94,8 +94,10 @@ _PREFIXES: dict[Level, str] = {
     "L1": "query_ get_ search_ kb_ calculate_ predict_ analyze_ detect_ vision_ ocr_ monitor_ supervise_ "
     "track_ read_ list_",
 }
-_BY_PREFIX = [(tuple(prefixes.split()), Known(level)) for level, prefixes in _PREFIXES.items()]
-_UNKNOWN = Known("L3")
+_PREFIX = re.compile(
+    "|".join(f"(?P<{level}>{names.replace(' ', '|')})" for level, names in _PREFIXES.items())
+)
+_BY_LEVEL: dict[str | None, Known] = {level: Known(level) for level in _PREFIXES}
 _PATH_WORDS = "path|file|filename|filepath|pathname|dir|dirname|directory|directorie|folder|cwd|workdir"
 _PATH_KEY = re.compile(
     rf"(?:^|_)(?:{_PATH_WORDS}|file_name|source|src|destination|dest|dst|target)s?_?[0-9]*\Z"
@@ -112,12 +114,9 @@ def look_up(tool: str) -> Known:
     """A tool by its well-known name, or else by its prefix, or else L3."""
     if known := WELL_KNOWN.get(tool):
         return known
-    if tool.startswith("shell"):
-        return SHELL
-    for prefixes, known in _BY_PREFIX:
-        if tool.startswith(prefixes):
-            return known
-    return _UNKNOWN
+    if not (match := _PREFIX.match(tool)):
+        return _BY_LEVEL["L3"]
+    return SHELL if match[0] == "shell" else _BY_LEVEL[match.lastgroup]
 
 
 @lru_cache(maxsize=4096)

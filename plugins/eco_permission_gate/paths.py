@@ -97,7 +97,9 @@ class Target:
         path = self.path
         if self.unknown:  # the unknown part may hold `..`
             return (_HOLE + path.rpartition(_HOLE)[2],)
-        ways = (path, os.path.normpath(path)) if "/.." in path or len(path) >= _PATH_MAX else (path,)
+        if "/.." not in path and len(path) < _PATH_MAX:
+            return (_real(path),)
+        ways = (path, os.path.normpath(path))
         return tuple([_real(way) for way in ways if len(way) < _PATH_MAX]) or ways[-1:]
 
     @property
@@ -107,7 +109,9 @@ class Target:
     @lazy
     def names(self) -> tuple[str, ...]:
         """Each name of the file, the one that it is spelt with included."""
-        if self.unknown or (spelt := "/" + os.path.normpath(self.path).lstrip("/")) in self.resolved:
+        if self.unknown or self.path == self.resolved[0]:
+            return self.resolved
+        if (spelt := "/" + os.path.normpath(self.path).lstrip("/")) in self.resolved:
             return self.resolved
         return (*self.resolved, spelt)
 

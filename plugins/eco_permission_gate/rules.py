@@ -95,7 +95,7 @@ class Rule:
             return Match.NO
         found, step = Match.YES, subject.step
         for key, globs in self.params.items():
-            value = subject.args.get(key) if self.allows else subject.folded(key.lower())
+            value = subject.args.get(key) if self.allows else subject.folded().get(key.lower())
             if not (step and key in SHELL.command) and not self._param(globs, value):
                 return Match.NO
         if step and self.commands:
@@ -173,15 +173,17 @@ class _Bucket:
             else:
                 self.by_piece.setdefault(key.lower(), []).append((piece, rule))
 
-    def for_call(self, subject: Subject, found: list[Rule]) -> None:
+    def for_call(self, args: dict[str, Any], found: list[Rule]) -> None:
         found += self.others
         for key, index in self.by_start.items():
-            for text in texts(subject.folded(key)):
+            for text in texts(args.get(key)):
                 for rules in index.find(text):
                     found += rules
         for key, pieces in self.by_piece.items():
-            for text in texts(subject.folded(key)):
-                found += [rule for piece, rule in pieces if piece in text]
+            for text in texts(args.get(key)):
+                for piece, rule in pieces:
+                    if piece in text:
+                        found.append(rule)
 
     def for_step(self, step: Step, found: list[Rule]) -> None:
         if not step.usage.bare or HOLE in step.usage.bare[0]:
@@ -212,5 +214,5 @@ class Rules:
             if subject.step:
                 bucket.for_step(subject.step, found)
             else:
-                bucket.for_call(subject, found)
+                bucket.for_call(subject.folded(), found)
         return sorted(set(found), key=lambda rule: rule.index) if len(found) > 1 else found

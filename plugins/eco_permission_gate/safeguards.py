@@ -39,8 +39,12 @@ _RUNS_LATER = re.compile(
       | \.gemini/settings\.json | \.cursor/(?:mcp|hooks|cli)\.json | \.vscode/(?:tasks|settings|mcp)\.json
       | (?-i:HEAD) | \.githooks/.* | \.github/hooks/.* | opencode\.jsonc? | \.aider\.conf\.yml
       | Library/Launch(?:Agents|Daemons)/.* | var/spool/cron/.*
-    )\Z | \A/etc/(?:profile|bash\.bashrc|zsh|cron|sudoers|systemd/|ld\.so\.preload)""",
+    )\Z""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+_SYSTEM_START_UP = tuple(
+    f"/etc/{name}"
+    for name in ("profile", "bash.bashrc", "zsh", "cron", "sudoers", "systemd/", "ld.so.preload")
 )
 # The subcommands of eco-host that change nothing, under each that can.
 _OWN_SUBCOMMANDS: dict[str, tuple[str, ...]] = {
@@ -74,17 +78,17 @@ def concern(target: Target, folders: Folders) -> str:
     if mode == "read" and target.unknown:
         return "cannot be analysed: the file that it reads is computed"
     if mode != "write":
-        if secret := next(filter(_is_secret, target.names), None):
-            return f"{secret} may hold secrets"
+        for name in target.names:
+            if _is_secret(name):
+                return f"{name} may hold secrets"
         name = target.path.rpartition("/")[2]
         if name[:1] == "." and ("*" in name or "?" in name or "[" in name) and _may_name_a_secret(name):
             return f"{name} may match secrets"
         if target.tree and (reason := _search_concern(target, target.tree, folders)):
             return reason
-    if mode in ("write", "any") and (
-        later := next((n for n in target.names if _RUNS_LATER.search(n[-4096:])), None)
-    ):
-        return f"{later} runs code later"
+    for name in target.names if mode in ("write", "any") else ():
+        if _RUNS_LATER.search(name[-4096:]) or name.startswith(_SYSTEM_START_UP):
+            return f"{name} runs code later"
     return ""
 
 

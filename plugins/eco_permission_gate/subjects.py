@@ -25,12 +25,14 @@ class Subject:
     def targets(self) -> list[Target]:
         return self.touched + self.step.named if self.step else self.touched
 
-    def folded(self, key: str) -> Any:
-        """The argument `key`, given in lower case, however the call spells it: some tools take any."""
-        args = self.args
-        if "".join(args).islower():
-            return args.get(key)
-        return [value for name, value in args.items() if name.lower() == key]
+    def folded(self) -> dict[str, Any]:
+        """The arguments under lower-case names, as some tools take any spelling."""
+        if "".join(self.args).islower():
+            return self.args
+        spellings: dict[str, Any] = {}
+        for name, value in self.args.items():
+            spellings.setdefault(name.lower(), []).append(value)
+        return spellings
 
     def hosts(self) -> list[str]:
         if not self.step:

@@ -259,8 +259,9 @@ def _transfer(options: Options, moves: bool) -> list[Access]:
 def _anything(args: list[str], mode: Mode) -> list[Access]:
     """Each word that could be a path, also after `--name=`, `of=`, `@` and `-o`."""
     accesses = []
-    for word, before in zip(args, ["", *args], strict=False):
-        if before == "--exclude" or word.startswith("--exclude="):
+    rest = iter(args)
+    for word in rest:
+        if word.startswith("--exclude") and (word[9:10] == "=" or (word == "--exclude" and next(rest, ""))):
             continue
         if word.startswith("file://"):
             word = word.removeprefix("file://")

@@ -71,7 +71,8 @@ def read_find(words: list[str]) -> Find:
                     break
                 command.append(part)
             commands.append((command, word.endswith("dir")))
-            understood = understood and not any(map(may_be_flag, command))  # it could be the `;`
+            # An unknown word could be the `;`.
+            understood = understood and not (HOLE in "".join(command) and any(map(may_be_flag, command)))
         elif word in _WRITES:
             written.append(next(rest, ""))
         elif not _PLAIN.fullmatch(word) and word != "-delete":

@@ -28,6 +28,7 @@ _SPECIAL = r""" \t\n|&;()<>'"\\$`*?\[{~"""
 _PLAIN = re.compile(
     rf"""(?:((?!#)[^{_SPECIAL}]++|\{{\}})|'([^']*+)'|"([^"\\$`]*+)"|\\([^\n]))(?![^ \t\n|&;)])"""
 )
+_BARE_WORDS = re.compile(rf"[^{_SPECIAL}#]++(?![^ \t\n|&;)])(?: [^{_SPECIAL}#]++(?![^ \t\n|&;)]))*+")
 _REDIRECT = re.compile(r"(?:[0-9]*+(<<<|<<-|<<|<&|<>|>>|>&|>\||<(?!\()|>(?!\())|(&>>?))(?:[ \t]++|\\\n)*+")
 _ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*+)(\+?)=")
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*+"
@@ -93,7 +94,11 @@ class Lexer(ABC):
         text, start, command = self.text, self.pos, Simple()
         count = end = 0
         while (count := count + 1) <= self.room:
-            if command.words and (match := _PLAIN.match(text, self.pos)):
+            # Most of a command is bare words, which one step takes together.
+            if (match := _BARE_WORDS.match(text, self.pos)) and (command.words or "=" not in match[0]):
+                self.pos = match.end()
+                command.words += match[0].split(" ")
+            elif command.words and (match := _PLAIN.match(text, self.pos)):
                 self.pos = match.end()
                 command.words.append(match[match.lastindex or 0])
             elif match := _REDIRECT.match(text, self.pos):
@@ -111,7 +116,7 @@ class Lexer(ABC):
                 self.pos += 1
             elif end >= until or not self.skip(until) or text[self.pos] == "\n":
                 break
-        self._spend(count)
+        self._spend(max(count, len(command.words)))
         command.source = text[start:end]
         return command
 

@@ -66,17 +66,16 @@ class Tracer(Expander):
         self._steps -= 1
         if self._steps < 0:
             raise Unanalysable(f"it takes over {MAX_STEPS:,} steps to follow")
-        match node:
-            case Simple():
-                self._simple(node)
-            case Script():
-                self._script(node)
-            case Pipeline():
-                self._pipeline(node)
-            case _:
-                self._piped = None
-                self._compound(node)
-                self.failed = self.state
+        if isinstance(node, Simple):
+            self._simple(node)
+        elif isinstance(node, Script):
+            self._script(node)
+        elif isinstance(node, Pipeline):
+            self._pipeline(node)
+        else:
+            self._piped = None
+            self._compound(node)
+            self.failed = self.state
 
     def _compound(self, node: Subshell | Choice | While | For | Evaluate | Redirected | Opaque) -> None:
         before = self.state

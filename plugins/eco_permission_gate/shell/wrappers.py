@@ -185,13 +185,17 @@ def _fill(words: list[str], mark: str, items: list[str]) -> list[str]:
     if HOLE in mark:
         return [HOLE]
     part = items[0] if len(items) == 1 else HOLE
-    return [new for word in words for new in (items if word == mark else [_within(word, mark, part)])]
-
-
-def _within(word: str, mark: str, part: str) -> str:
-    if mark not in word:
-        return word
-    return (Loose if isinstance(word, Loose) else str)(word.replace(mark, part))
+    filled = []
+    for word in words:
+        if word == mark:
+            filled += items
+        else:
+            filled.append(
+                (Loose if isinstance(word, Loose) else str)(word.replace(mark, part))
+                if mark in word
+                else word
+            )
+    return filled
 
 
 def _find(args: list[str]) -> Unwrapped | None:
