@@ -1,6 +1,7 @@
 """`eco-host audit`."""
 
 import os
+import shlex
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -27,6 +28,9 @@ _COUNT = click.IntRange(0)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 _offset_option = click.option("--offset", type=_COUNT, default=0, help="Skip this many records first.")
+_checkpoint_option = click.option(
+    "--checkpoint", "checkpoints", metavar="FILE", multiple=True, help="Checkpoints kept elsewhere."
+)
 
 
 def _open() -> Audit:
@@ -40,9 +44,10 @@ def _any_log(command: Command) -> Command:
     @click.option("--dir", "folder", type=_FOLDER, help="Read the log in this folder, such as a copy.")
     @wraps(command)
     def run(folder: Path | None, **options: Any) -> None:
-        if folder and not any([*folder.glob("audit-*.jsonl"), *folder.glob("checkpoint.json")]):
-            raise AuditError(f"{folder}: there is no audit log here")
-        command(_open().at(folder) if folder else _open(), **options)
+        log = _open().at(folder) if folder else _open()
+        if folder:
+            log.require_log()
+        command(log, **options)
 
     return run
 
@@ -109,9 +114,7 @@ def audit() -> None:
 
 
 @audit.command()
-@click.option(
-    "--checkpoint", "checkpoints", metavar="FILE", multiple=True, help="Checkpoints kept elsewhere."
-)
+@_checkpoint_option
 @click.option("--public-key", "keys", metavar="KEY", multiple=True, help="The key to trust: hex, or a file.")
 @json_option
 @_any_log
@@ -127,8 +130,11 @@ def verify(log: Audit, checkpoints: tuple[str, ...], keys: tuple[str, ...], as_j
             echo(f"  {problem}")
         for warning in verdict["warnings"]:
             echo(f"  Note: {warning}")
-        if not verdict["ok"]:
-            echo("`eco-host audit recover` keeps a damaged log as evidence and starts a new one.")
+        if not (verdict["ok"] or keys or click.get_current_context().params["folder"]):
+            command = shlex.join(
+                ["eco-host", "audit", "recover", *(f"--checkpoint={c}" for c in checkpoints)]
+            )
+            echo(f"`{command}` keeps a damaged log as evidence and starts a new one.")
     click.get_current_context().exit(0 if verdict["ok"] else 1)
 
 
@@ -229,10 +235,11 @@ def trim(before: str) -> None:
 
 
 @audit.command()
-def recover() -> None:
+@_checkpoint_option
+def recover(checkpoints: tuple[str, ...]) -> None:
     """Keep a damaged log as evidence, and start a new one."""
     with _progress("Verifying") as progress:
-        evidence = _open().recover(progress=progress)
+        evidence = _open().recover(checkpoints, progress=progress)
     echo(f"The damaged log is kept in {evidence}\nA new log has begun, with a record of the damage.")
 
 

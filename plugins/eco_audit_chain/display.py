@@ -28,7 +28,7 @@ def status(verdict: Verdict) -> str:
         if signed == verdict["last_id"]
         else f"signed up to #{signed}"
         if signed
-        else "none signed"
+        else "with no trusted signature"
     )
     trimmed = f" Those before #{first} were trimmed." if first > 1 else ""
     return f"Intact: {records}, {cover}.{trimmed}"

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,10 +28,10 @@ class Original(NamedTuple):
 
 def files(folder: Path) -> list[Path]:
     """The archives, oldest first, and then the live file."""
-    found = sorted(folder.glob("trace_audit_*.jsonl")) + list(folder.glob(_LIVE))
+    found = [path for path in folder.glob("*") if fnmatchcase(path.name.lower(), "trace_audit*.jsonl")]
     if not found:
         raise AuditError(f"{folder}: there is no dsh audit log here; expected a folder with {_LIVE}")
-    return found
+    return sorted(found, key=lambda path: (not path.name.lower().startswith("trace_audit_"), path.name))
 
 
 def read(path: Path) -> Iterator[Original]:
@@ -45,7 +46,7 @@ def read(path: Path) -> Iterator[Original]:
                     continue
                 record, entry = _verified(text, previous)
             except UnicodeDecodeError:
-                raise AuditError(f"{path}:{number}: this is not UTF-8 text") from None
+                raise AuditError(f"{path}:{number}: this is not UTF-8 text; save the file as UTF-8") from None
             except (json.JSONDecodeError, RecursionError):
                 raise AuditError(f"{path}:{number}: the line is not a whole JSON record") from None
             except ValueError as error:

@@ -33,7 +33,7 @@ def from_call(call: Call, decision: Decision | None, result: Result | None = Non
     """The entry for a call's outcome or, with no `result`, for its start."""
     args = call.args
     masked = redact(args, long=masked_ends)
-    # A result may repeat a secret of the call bare. Looking for one in a long argument is not worth its time.
+    # A result or a reason may repeat a secret of the call bare. A long argument is too slow to search.
     given = None if masked == args else {k: v for k, v in args.items() if not isinstance(masked.get(k), Cut)}
     entry = {
         "when": round(time.time() - (result.duration if result else 0), 3),
@@ -43,7 +43,7 @@ def from_call(call: Call, decision: Decision | None, result: Result | None = Non
         "cost": f"{result.duration * 1000:.0f}ms" if result else "",
         "level": decision.level if decision else call.level,
         "decision": decision and decision.kind,
-        "reason": decision and redact(decision.reason),
+        "reason": decision and redact(decision.reason, given=given),
         "decided_by": decision and redact(decision.by),
     }
     if decision and decision.rule:
@@ -58,8 +58,8 @@ def from_call(call: Call, decision: Decision | None, result: Result | None = Non
 
 
 def _outcome(result: Result, given: dict[str, Any] | None) -> Any:
+    value = result.value
     if error := result.error:
-        label = "DENIED" if error.code == ErrorCode.DENIED else "ERROR"
-        return fit(redact(f"{label}: {error.message}", long=masked_ends), MAX_RESULT)
-    value = redact(result.value, given=given, long=lambda text: masked_ends(text, given))
+        value = f"{'DENIED' if error.code == ErrorCode.DENIED else 'ERROR'}: {error.message}"
+    value = redact(value, given=given, long=lambda text: masked_ends(text, given))
     return fit(value if isinstance(value, str) else orjson.dumps(value).decode(), MAX_RESULT)

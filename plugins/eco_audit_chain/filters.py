@@ -12,27 +12,64 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 from eco_audit_chain.records import LAST_TIME, AuditError
 from eco_host import ConfigError, Section, shorten
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])")
-_EPOCH = re.compile(r"\d{9,14}(\.\d+)?|0")
+_UNITS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86_400),
+    **dict.fromkeys(("w", "week", "weeks"), 604_800),
+}
+_DAYS_AGO = {"today": 0, "yesterday": 1}
+_AGE = re.compile(rf"(\d{{1,9}}(?:\.\d+)?) ?({'|'.join(_UNITS)})(?: ago)?")
+_EPOCH = re.compile(r"\d{9,10}(\.\d+)?|\d{13}|0")  # not 12 or 14 digits, which is how 202506150930 looks
+_YEAR_FIRST = re.compile(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
 _TIME = "an ISO date or time (local unless it has a zone), an age such as 2h, or epoch seconds"
 
 
 def to_seconds(value: object, *, end: bool = False) -> float:
-    """A time as epoch seconds. With `end`, a bare date stands for its last moment."""
+    """A time as epoch seconds. With `end`, a bare date or a whole second stands for its last moment."""
     text = str(value).strip()
     if (isinstance(value, int | float) and not isinstance(value, bool)) or _EPOCH.fullmatch(text):
         if 0 <= (number := float(text)) < LAST_TIME * 1000:
             return number if number < LAST_TIME else number / 1000  # milliseconds
     elif age := _AGE.fullmatch(text.lower()):
+        if age[2] == "m" and "M" in text:
+            raise _minutes_or_months(text)
         return time.time() - float(age[1]) * _UNITS[age[2]]
     else:
+        iso = _as_iso(text)
         with suppress(ValueError, OverflowError):
-            midnight = datetime.combine(date.fromisoformat(text), datetime.min.time())
+            midnight = datetime.combine(date.fromisoformat(iso), datetime.min.time())
             return (midnight + timedelta(days=1, microseconds=-1) if end else midnight).timestamp()
         with suppress(ValueError, OverflowError):
-            return datetime.fromisoformat(text.upper()).timestamp()
-    raise ValueError(f"{shorten(text, 60)!r} is not a time; write one as 2025-06-15, 2025-06-15T09:30 or 2h")
+            moment = datetime.fromisoformat(iso)
+            whole_second = isinstance(value, str) and not re.search(r"[.,]", iso)
+            return (moment.replace(microsecond=999_999) if end and whole_second else moment).timestamp()
+    raise ValueError(
+        f"{shorten(text, 60)!r} is not a time; write one as 2025-06-15, 2025-06-15T09:30, 2h or 90d"
+    )
+
+
+def cutoff(value: object) -> float:
+    """The time before which records are removed. There `6m` is more likely meant as months."""
+    try:
+        if (age := _AGE.fullmatch(str(value).strip().lower())) and age[2] == "m":
+            raise _minutes_or_months(age[0])
+        return to_seconds(value)
+    except ValueError as error:
+        raise AuditError(str(error)) from None
+
+
+def _minutes_or_months(text: str) -> ValueError:
+    return ValueError(f"{text!r} could be minutes or months; write minutes as 6min, and months as 180d")
+
+
+def _as_iso(text: str) -> str:
+    """The spellings of a date that have one meaning. 01/02/2025 has two, and is left to be refused."""
+    if (days := _DAYS_AGO.get(text.lower())) is not None:
+        return str(date.today() - timedelta(days))
+    text = _YEAR_FIRST.sub(lambda day: f"{day[1]}-{day[2]:0>2}-{day[3]:0>2}", text.upper())
+    return re.sub(r" ?(UTC|GMT)$", "Z", re.sub(r"(?<=[T ])(?=\d:)", "0", text))
 
 
 class Filters(Section):

@@ -18,6 +18,10 @@ from eco_audit_chain.store import Segment, Store
 from eco_audit_chain.verifier import Progress
 
 _REMEMBERED_SEARCHES = 4096  # each is one bit for each record of a segment
+_ALSO_TYPED = {
+    "decision": {"allowed": "allow", "asked": "ask", "denied": "deny"},
+    "level": {digit: f"l{digit}" for digit in "1234"},
+}
 
 
 class Reader:
@@ -131,7 +135,7 @@ def _same(facet: str, value: str, wanted: str) -> bool:
     value, wanted = value.lower(), wanted.strip().lower()
     if facet == "tool" and "*" in wanted:
         return fnmatchcase(value, wanted.replace("[", "[[]").replace("?", "[?]"))
-    return value == wanted
+    return value in (wanted, _ALSO_TYPED.get(facet, {}).get(wanted))
 
 
 def _keyword_test(keyword: str) -> Callable[[bytes], bool]:

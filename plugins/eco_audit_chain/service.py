@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from eco_audit_chain import entries, export, kept, verifier
-from eco_audit_chain.filters import Filters, to_seconds
+from eco_audit_chain.filters import Filters, cutoff
 from eco_audit_chain.records import GENESIS, AuditError, Record, frame, parse
 from eco_audit_chain.settings import AuditSettings
 from eco_audit_chain.signing import public_key_of
@@ -51,12 +51,25 @@ class Audit:
             raise ConfigError(f"{place}: keyDir ({key_dir}) must be outside auditDir ({self.folder})")
         self._store = Store(self.folder, key_dir, home / "audit-index")
         self._writer = Writer(self._store, settings)
+        self._must_exist = False
         #: Every folder that this service writes in.
         self.paths = (self.folder, key_dir, self._store.index_dir)
 
     def at(self, folder: StrPath) -> Self:
         """The service for the log in another folder, such as a copy."""
-        return type(self)(self.settings.model_copy(update={"audit_dir": Path(folder)}), self._home)
+        settings = self.settings.model_copy(update={"audit_dir": Path(folder).expanduser()})
+        try:
+            other = type(self)(settings, self._home)
+        except ConfigError:
+            raise AuditError(f"{folder}: there can be no audit log here, as keyDir is inside") from None
+        other._must_exist = True
+        return other
+
+    def require_log(self) -> None:
+        """Raise unless a log is, or was, in the folder: a mistyped path must not pass for an empty log."""
+        view = self._store.view()
+        if not (view.segments or view.head or view.checkpoint is not None):
+            raise AuditError(f"{self.folder}: there is no audit log here")
 
     def close(self) -> None:
         self._writer.close()
@@ -115,20 +128,20 @@ class Audit:
 
     def verify(
         self,
-        checkpoints: Iterable[StrPath] = (),
-        public_keys: Collection[StrPath] = (),
+        checkpoints: StrPath | Iterable[StrPath] = (),
+        public_keys: StrPath | Iterable[StrPath] = (),
         *,
         progress: Progress | None = None,
     ) -> Verdict:
         """Check the whole log, also against files of checkpoints. A public key is hex, or a file of it."""
-        known = [checkpoint for path in checkpoints for checkpoint in kept.checkpoints(Path(path))]
-        return verifier.verify(self._store, known, [kept.public_key(key) for key in public_keys], progress)
+        known = [found for path in _each(checkpoints) for found in kept.checkpoints(Path(path))]
+        if self._must_exist and not known:
+            self.require_log()
+        return verifier.verify(self._store, known, [*map(kept.public_key, _each(public_keys))], progress)
 
     def checkpoint(self) -> Record:
         """Sign the log's present end, and return the checkpoint to keep elsewhere."""
-        view = self._store.view()
-        if not (view.segments or view.head):
-            raise AuditError(f"{self.folder}: nothing is recorded yet")
+        self.require_log()
         return self._writer.checkpoint().as_json()
 
     def public_key(self) -> str:
@@ -210,23 +223,25 @@ class Audit:
         """Remove the oldest segments whose records are all older than `before`; say how many went."""
         from eco_audit_chain import upkeep
 
-        try:
-            seconds = to_seconds(before)
-        except ValueError as error:
-            raise AuditError(str(error)) from None
-        return upkeep.trim(self._store, self._writer, seconds, progress)
+        return upkeep.trim(self._store, self._writer, cutoff(before), progress)
 
-    def recover(self, *, progress: Progress | None = None) -> Path:
+    def recover(
+        self, checkpoints: StrPath | Iterable[StrPath] = (), *, progress: Progress | None = None
+    ) -> Path:
         """Move a damaged log aside, and return where. A new log begins, with a record of the damage."""
         from eco_audit_chain import upkeep
 
-        return upkeep.recover(self._store, self._writer, progress)
+        return upkeep.recover(self._store, self._writer, self.verify(checkpoints, progress=progress))
 
     def import_dsh(self, folder: StrPath, *, progress: Progress | None = None) -> Record:
         """Verify a dsh log, and add the records that are not here yet: `imported` and `skipped`."""
         from eco_audit_chain import upkeep
 
         return upkeep.import_dsh(self._store, self._writer, Path(folder), progress)
+
+
+def _each(given: StrPath | Iterable[StrPath]) -> Iterable[StrPath]:
+    return [given] if isinstance(given, str | os.PathLike) else given
 
 
 def _ending(call: Call) -> _Ending:

@@ -18,7 +18,8 @@ class AuditSettings(Settings):
     )
     auto_record: bool = Field(
         True,
-        description="Record every tool call. When false, only what is passed to the service is recorded.",
+        description="Record every tool call. When false, only the gate's denials and what is passed to the "
+        "service are recorded.",
     )
     max_entries: int = Field(10_000, ge=1, description="Records in a segment. One also ends at 32 MiB.")
     durability: AnyCase[Literal["disk", "process"]] = Field(

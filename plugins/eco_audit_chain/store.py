@@ -118,8 +118,7 @@ class Store:
     def view_locked(self) -> View:
         segments, strays, torn = [], [], b""
         for name in sorted(os.listdir(self.folder)):
-            if found := _SEGMENT.fullmatch(name):
-                path = self.folder / name
+            if (found := _SEGMENT.fullmatch(name)) and (path := self.folder / name).is_file():
                 segments.append(Segment(path, int(found[1]), path.stat().st_size))
             elif name.endswith(".jsonl"):
                 strays.append(name)
@@ -188,6 +187,6 @@ def sync_folder(folder: Path) -> None:
 
 
 def _read(path: Path) -> bytes | None:
-    with suppress(FileNotFoundError), path.open("rb") as file:
+    with suppress(FileNotFoundError, IsADirectoryError), path.open("rb") as file:
         return file.read(MAX_LINE)
     return None

@@ -7,13 +7,14 @@ from itertools import chain, islice, takewhile
 from pathlib import Path
 
 from eco_audit_chain import dsh, entries, verifier
+from eco_audit_chain.cutting import MAX_TEXT, fit
 from eco_audit_chain.reader import Reader
 from eco_audit_chain.records import NOTICES, AuditError, Record, frame, parse
 from eco_audit_chain.signing import Statement
 from eco_audit_chain.store import Segment, Store, locked
-from eco_audit_chain.verifier import Progress
+from eco_audit_chain.verifier import Progress, Verdict
 from eco_audit_chain.writer import Writer
-from eco_host import make_private_dir
+from eco_host import make_private_dir, redact
 
 _BATCH = 500  # imported records written under one hold of the lock
 
@@ -35,11 +36,13 @@ def trim(store: Store, writer: Writer, before: float, progress: Progress | None)
         writer.trim(old, {"what": what, "before": before, **removed, "through": through})
         for segment in old:
             reader.forget(segment)
+        for path in store.folder.glob("torn-*.bin"):
+            if path.name < f"torn-{last.link.entry_id + 1:012d}":
+                path.unlink(missing_ok=True)
     return removed
 
 
-def recover(store: Store, writer: Writer, progress: Progress | None) -> Path:
-    verdict = verifier.verify(store, progress=progress)
+def recover(store: Store, writer: Writer, verdict: Verdict) -> Path:
     if verdict["ok"]:
         raise AuditError(f"{store.folder}: the log is intact, so there is nothing to recover from")
     evidence = time.strftime("damaged-%Y%m%dT%H%M%SZ", time.gmtime())
@@ -71,8 +74,7 @@ def import_dsh(store: Store, writer: Writer, folder: Path, progress: Progress | 
     total = sum(1 for _ in originals())  # nothing is written until all of it has verified
     added = 0
     with locked(make_private_dir(store.index_dir / store.name)):  # two imports at once would each add all
-        known = _imported(store)
-        new = (_event(original) for original in originals() if original.source["hash"] not in known)
+        new = map(_event, _unseen(originals(), _imported(store)))
         while batch := list(islice(new, _BATCH)):
             writer.extend(batch)
             added += len(batch)
@@ -85,10 +87,18 @@ def _imported(store: Store) -> set[str]:
     return {str(source.get("hash")) for source in sources if isinstance(source, dict)}
 
 
+def _unseen(originals: Iterator[dsh.Original], known: set[str]) -> Iterator[dsh.Original]:
+    """Each record once, though a folder may hold a copy of a file beside it."""
+    for original in originals:
+        if original.source["hash"] not in known:
+            known.add(original.source["hash"])
+            yield original
+
+
 def _event(original: dsh.Original) -> tuple[str, Record, float]:
     operation, timestamp, entry, source, _ = original
     if not operation or operation in NOTICES:
         operation = f"dsh_{operation}"
     entry = {f"_{key}" if key.lstrip("_") == "dsh" else key: value for key, value in entry.items()}
-    source = entries.from_mapping(source)
+    source = fit(redact(source), MAX_TEXT)  # with the entry, it must fit on a line
     return entries.operation_name(operation), entries.from_mapping(entry) | {"dsh": source}, timestamp

@@ -194,11 +194,20 @@ class _Walk:
             self.problem(place, f"{missing} missing before this line, and no trim accounts for it")
         else:
             self.is_trusted(f"{place}: the trim before this line", trims[-1])
+            self.check_own_ends(place)
         old = [source for source, statement in kept if statement.link.entry_id < self.first_id - 1]
         if old and len(old) == len(kept):
             self.problem(old[-1], "the checkpoint's record is gone, so it proves nothing; use a later one")
         elif old:
             self.warnings.append(f"checkpoints of trimmed records were not checked: {len(old)}")
+
+    def check_own_ends(self, place: str) -> None:
+        """A trim moves the head and the checkpoint on, so neither can name a record that it removed."""
+        ends = {self.store.head_file: self.view.head, self.store.checkpoint_file: self.view.signed()}
+        for source, end in ends.items():
+            if end and end.link.entry_id < self.first_id - 1:
+                cause = f"the log starts after record {end.link.entry_id}, where {source} says that it ends"
+                self.problem(place, f"{cause}: one of them was replaced")
 
     def check_end(self) -> None:
         if (last := max(self.expected, default=0)) > self.entry_id:

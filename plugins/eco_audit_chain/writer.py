@@ -154,7 +154,7 @@ class Writer:
         with suppress(FileNotFoundError):
             self._sign_at = min(store.checkpoint_file.stat().st_mtime, time.time()) + self._interval
         if head := Head.parse(os.pread(self._head, HEAD_SIZE, 0)):
-            with suppress(FileNotFoundError):
+            with suppress(FileNotFoundError, IsADirectoryError):
                 self._use(head.segment)
 
     def _use(self, first: int, flags: int = 0) -> None:
@@ -320,12 +320,12 @@ def _last_link(view: View) -> Link | None:
 
 
 def _holds(view: View, link: Link) -> bool:
-    """Whether the log has this record. One from before its first segment is for `verify` to account for."""
+    """Whether the log has this record, or starts just after it, which is for `verify` to account for."""
     for segment in reversed(view.segments):
         if segment.first <= link.entry_id:
             frames = filter(None, map(frame, segment.lines_backwards()))
             return next((f.link for f in frames if f.link.entry_id <= link.entry_id), None) == link
-    return bool(view.segments) or link == GENESIS
+    return view.segments[0].first == link.entry_id + 1 if view.segments else link == GENESIS
 
 
 _WRITERS: "weakref.WeakSet[Writer]" = weakref.WeakSet()

@@ -51,7 +51,7 @@ def test_export_writes_the_logs_own_lines_to_a_private_file(cli, filled, segment
     cli("audit", "export", "-o", "out")
     out, whole = tmp_path / "out", b"".join(path.read_bytes() for path in segments(filled))
     assert (out.read_bytes(), stat.S_IMODE(out.stat().st_mode)) == (whole, 0o600)
-    done = cli("audit", "export", "-o", "out", "--from", "yesterday")
+    done = cli("audit", "export", "-o", "out", "--from", "soon")
     assert done.returncode == 2 and "not a time" in done.stderr
     assert out.read_bytes() == whole
 

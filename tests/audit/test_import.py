@@ -104,3 +104,19 @@ def test_the_source_must_be_a_dsh_log_apart_from_ours(open_audit, source, tmp_pa
         open_audit().import_dsh(tmp_path)
     with pytest.raises(AuditError, match="auditDir itself"):
         open_audit(auditDir=source).import_dsh(source)
+
+
+def test_files_as_a_file_manager_names_them_are_imported_once(audit, data, tmp_path):
+    folder = shutil.copytree(data / "dsh", tmp_path / "copied")
+    archive = min(folder.glob("trace_audit_*"))
+    shutil.copy(archive, archive.with_stem(f"{archive.stem} - Copy"))
+    (folder / "trace_audit.jsonl").rename(folder / "Trace_Audit (1).JSONL")
+    assert audit.import_dsh(folder) == {"imported": 64, "skipped": 12}
+
+
+def test_a_huge_unhashed_operator_is_cut(audit, data, tmp_path):
+    record = json.loads((data / "dsh" / "trace_audit.jsonl").read_bytes().split(b"\n")[0])
+    record["operator"] = ["x" * 4000] * 20
+    (tmp_path / "trace_audit.jsonl").write_text(json.dumps(record))
+    assert [audit.import_dsh(tmp_path)["imported"] for _ in range(2)] == [1, 0]
+    assert len(json.dumps(audit.query()[0]["dsh"], ensure_ascii=False)) < 5000

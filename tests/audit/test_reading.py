@@ -86,7 +86,7 @@ def test_an_age_counts_back_from_now(history):
     audit, records = history
     record = audit.append({})
     assert audit.query(from_="2h") == [record]
-    assert audit.query(to="30 M", limit=1) == records[-1:]
+    assert audit.query(to="30 Min", limit=1) == records[-1:]
 
 
 @pytest.mark.parametrize(
@@ -94,6 +94,8 @@ def test_an_age_counts_back_from_now(history):
     [
         ({"from_": "01/02/2024"}, "from: '01/02/2024' is not a time"),
         ({"to": "2025"}, "not a time"),
+        ({"to": "202506150930"}, "not a time"),
+        ({"from_": "6M"}, "minutes or months"),
         ({"from_": "1h", "to": "2h"}, "later than"),
         ({"decison": "deny"}, "did you mean 'decision'"),
         ({"offset": -1}, "from 0 up"),
@@ -234,3 +236,28 @@ def test_what_goes_to_a_model_is_bounded_and_says_so(open_audit, tool):
     page = tool("export", operation="large").value
     assert page["truncated"]
     assert max(len(page["content"]), len(json.dumps(records))) < 260 * 2**10
+
+
+@pytest.mark.parametrize(
+    "written", ["2025/6/15 9:30:05 UTC", "2025.06.15 09:30:05Z", "2025-6-15t11:30:05+02:00"]
+)
+def test_a_time_as_people_type_it_includes_its_whole_second(audit, monkeypatch, written):
+    for moment in (1749979804.9, 1749979805.4, 1749979806.0):
+        monkeypatch.setattr(time, "time_ns", lambda moment=moment: round(moment * 1e6) * 1000)
+        audit.append({})
+    assert [record["entry_id"] for record in audit.query(from_=written, to=written)] == [2]
+
+
+@pytest.mark.parametrize("written", ["Yesterday", "2 hours ago", "30min", "30m", "1 Week"])
+def test_a_time_in_words_is_in_the_past(audit, monkeypatch, written):
+    record = audit.append({})
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time_ns", lambda: round((record["timestamp"] - 8 * 86_400) * 1e9))
+        old = audit.append({})
+    assert (audit.query(from_=written), audit.query(to=written)) == ([record], [old])
+
+
+def test_denied_finds_deny_and_a_digit_finds_its_level(audit):
+    denial, own = audit.record_denied("shell", "L3", "no"), audit.append({"decision": "denied", "level": 3})
+    audit.record_tool_call("read", level="L1")
+    assert audit.query(decision="Denied") == audit.query(level="3") == [own, denial]

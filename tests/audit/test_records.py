@@ -267,3 +267,10 @@ def test_only_the_ends_of_a_very_long_text_are_kept_and_no_key_straddles_a_cut(m
             assert f"[cut from {len(text)} characters" in record["args"]["content"]
     record = audit.record_tool_call("t", {}, "start " + "x" * 10**6 + " end")
     assert re.fullmatch(r"start x+…\[cut from 1000010 characters, sm3 \w{64}\]…x+ end", record["result"])
+
+
+def test_a_secret_that_a_reason_repeats_is_masked(audit, contents):
+    args, reason = {"token": "abcd1234efgh"}, "abcd1234efgh is revoked"
+    record = audit.record_tool_call("login", args, decision="deny", reason=reason)
+    assert (record["reason"], record["result"]) == ("[REDACTED] is revoked", "DENIED: [REDACTED] is revoked")
+    assert not [path for path, data in contents(audit.folder).items() if b"abcd1234efgh" in data]

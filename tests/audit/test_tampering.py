@@ -323,3 +323,71 @@ def test_recover_keeps_the_evidence_and_starts_a_log_that_says_so(filled, open_a
     filled.append({})  # a writer that was running all along
     assert filled.verify().items() >= {"ok": True, "entries": 2}.items()
     assert filled.query(operation="audit_recover")[0]["problems"][0] == error
+
+
+def test_a_mistyped_folder_does_not_verify(filled, tmp_path):
+    with pytest.raises(AuditError, match="no audit log here"):
+        filled.at(tmp_path / "cpoy").verify()
+
+
+@pytest.mark.parametrize("which", [1, 2])
+@pytest.mark.parametrize("replace", [lambda path: path.mkdir(), lambda path: path.symlink_to("nowhere")])
+def test_a_segment_that_is_no_longer_a_file_is_missing(filled, segments, which, replace):
+    path = segments(filled)[which]
+    path.unlink()
+    replace(path)
+    assert "missing" in filled.verify()["error"]
+    filled.append({})
+    assert not filled.verify()["ok"]
+    filled.recover()
+    assert filled.verify()["ok"]
+
+
+def test_another_trimmed_log_of_the_same_key_cannot_stand_in(filled, tmp_path):
+    other = filled.at(tmp_path / "other")
+    for n in range(30):
+        other.append({"n": n})
+    other.trim(time.time() + 10)
+    other.close()
+    shutil.rmtree(filled.folder)
+    shutil.copytree(other.folder, filled.folder)
+    assert "was replaced" in filled.verify()["error"]
+    filled.append({})
+    assert not filled.verify()["ok"]
+
+
+def test_recover_takes_the_checkpoint_that_alone_shows_the_damage(filled, cli, tmp_path):
+    kept = tmp_path / "kept.json"
+    kept.write_text(json.dumps(filled.checkpoint()))
+    for folder in filled.paths[:2]:
+        shutil.rmtree(folder)
+    forger = filled.at(filled.folder)
+    forger.append({})
+    forger.close()
+    assert filled.verify()["ok"] and not filled.verify(kept)["ok"]
+    assert f"recover --checkpoint={kept}" in cli("audit", "verify", "--checkpoint", str(kept)).stdout
+    assert (
+        "audit recover"
+        not in cli("audit", "verify", "--checkpoint", str(kept), "--dir", str(filled.folder)).stdout
+    )
+    assert cli("audit", "recover", f"--checkpoint={kept}").returncode == 0
+    assert "kept.json" in filled.query()[0]["problems"][0]
+
+
+def test_trim_does_not_take_months_for_minutes(filled):
+    with pytest.raises(AuditError, match="minutes or months"):
+        filled.trim("6m")
+
+
+def test_trim_removes_the_torn_lines_of_its_segments_only(filled, segments):
+    def tear():
+        with segments(filled)[-1].open("ab") as file:
+            file.write(b'{"v":1,"private')
+        return filled.append({})
+
+    tear()
+    for _ in range(5):
+        record = filled.append({})
+    tear()
+    assert filled.trim(record["timestamp"])["records"] == 16
+    assert [path.name[:17] for path in filled.folder.glob("torn-*")] == ["torn-000000000018"]
