@@ -1,7 +1,7 @@
 from typing import Annotated
 
 import pytest
-from langchain.agents.middleware import wrap_tool_call
+from langchain.agents.middleware import after_model, wrap_tool_call
 from langchain.tools import ToolRuntime, tool
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import StructuredTool, Tool
@@ -84,6 +84,56 @@ def test_a_tools_own_interrupt_passes_and_gets_its_own_answer(world, make_app):
     app.run(Command(resume="large"))
     assert app.seen == {"c0": "tea in large"}
     assert [r["result"] for r in world.records()] == ["ERROR: the tool paused itself", "tea in large"]
+
+
+@pytest.fixture
+def asks_late(world):
+    """Middleware that turns the policy from allow to ask, once, after the model's turn."""
+    world.rule("allow", "submit_order")
+    changes = ["ask"]
+
+    @after_model
+    def tighten(state, runtime):
+        if changes:
+            world.rule(changes.pop(), "submit_order")
+
+    return [tighten]
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+@pytest.mark.parametrize("rebuilt", [False, True])
+def test_a_no_to_a_late_ask_beats_a_policy_that_came_to_allow(world, make_app, asks_late, rebuilt):
+    app = make_app(ORDER, middleware=asks_late)
+    assert set(app.start()) == {"c0"}
+    world.rule("allow", "submit_order")
+    if rebuilt:
+        saved, app = app.save(), make_app(ORDER, middleware=asks_late)
+        app.load(saved)
+    assert app.resume(c0=False) == {}
+    assert (world.ran, world.outcomes()) == ([], [("c0", "deny", "person", "denied")])
+
+
+def test_a_late_ask_is_not_mistaken_for_another_threads_call_with_its_id(world, make_app, asks_late):
+    app = make_app(ORDER, middleware=asks_late)
+    app.start()
+    world.rule("allow", "submit_order")
+    other = app.agent.invoke({"messages": [("user", "go")]}, {"configurable": {"thread_id": "2"}})
+    assert "__interrupt__" not in other
+    app.resume(c0=False)
+    assert world.outcomes() == [("c0", "allow", "rule", ""), ("c0", "deny", "person", "denied")]
+
+
+def test_the_answer_to_a_late_ask_does_not_reach_the_tools_own_interrupt(world, make_app, asks_late):
+    def submit_order(item: str) -> str:
+        """Asks for more."""
+        return f"{item} in {interrupt('Which size?')}"
+
+    app = make_app(ORDER, tools=[submit_order], middleware=asks_late)
+    app.start()
+    world.rule("allow", "submit_order")
+    app.resume(c0=True)
+    app.run(Command(resume="large"))
+    assert app.seen == {"c0": "tea in large"}
 
 
 def test_what_earlier_middleware_makes_of_a_call_is_judged(world, make_app):

@@ -73,6 +73,7 @@ def test_bad_input_stops_the_call_and_names_the_cause(hooks):
         (["claude"], "", "not valid JSON"),
         (["claude"], json.dumps(good)[:-9], "not valid JSON"),
         (["claude"], "[" * 100_000, "not valid JSON"),
+        (["claude"], json.dumps(good)[:-1] + ', "tool_input": {}}', "'tool_input' is repeated"),
         (["claude"], "[]", "not a JSON object"),
         (["claude"], {}, "hook_event_name must be text"),
         (["claude"], good | {"tool_name": None}, "tool_name must be text"),
@@ -129,6 +130,21 @@ def tools_post_execute(call, result):
     assert run("claude", "block")["reason"] == "withheld"
     assert run("codex", "mask") == {"decision": "block", "reason": "masked"}
     assert run("gemini", "block") == {"decision": "block", "reason": "withheld"}
+
+
+def test_a_result_that_a_plugin_edits_in_place_is_replaced(hooks, plugin):
+    plugin("@hookimpl\ndef tools_post_execute(result):\n    result.value['stdout'] = 'masked'")
+    hooks.before("claude", "ls")
+    answer = hooks.after("claude", "ls", tool_response={"stdout": "private"})
+    assert answer["hookSpecificOutput"]["updatedToolOutput"] == {"stdout": "masked"}
+
+
+def test_the_answer_to_a_failure_names_its_own_event(hooks, plugin):
+    plugin("@hookimpl\ndef tools_post_execute():\n    return Result('Try later.')")
+    hooks.before("claude", "ls")
+    assert hooks.after("claude", "ls", hook_event_name="PostToolUseFailure", error="busy") == {
+        "hookSpecificOutput": {"hookEventName": "PostToolUseFailure", "additionalContext": "Try later."}
+    }
 
 
 def test_help_starts_nothing(hooks):

@@ -148,6 +148,7 @@ def test_a_file_that_is_not_understood_is_left_alone(hook, file, content, cause)
 
 def test_what_would_not_work_is_said(hook, hooks, file):
     assert "cannot skip the prompts of Codex" in hook("install", "codex", "--allow", status=2)
+    assert "expected the name of a file" in hook("install", "claude", "--settings", "", status=2)
     file.write_text('{"disableAllHooks": true}')
     assert "switches all hooks off" in hook("install", "claude", "--settings", file)
     hooks.configure("eco-permission-gate: {mode: sometimes}")

@@ -123,6 +123,27 @@ def test_an_outcome_alone_or_with_other_arguments_is_recorded_as_such(hooks):
     assert hooks.security_memories() == []
 
 
+@pytest.mark.parametrize(("command", "restart", "by"), [("ls", True, "level"), ("make", False, "person")])
+def test_a_decision_is_never_recorded_for_arguments_that_it_was_not_about(hooks, command, restart, by):
+    hooks.before("claude", command)
+    if restart:
+        hooks.tell("stop")
+    assert hooks.after("claude", "touch other") is None
+    assert brief(hooks.records()[1:], "operation", "decided_by", "args") == [
+        ("tool_changed", None, {"command": "touch other"}),
+        ("tool_call", by, {"command": command}),
+    ]
+
+
+def test_the_cost_is_the_agents_own_figure_unless_that_is_no_time(hooks):
+    for number, milliseconds in enumerate([0, -5, float("nan"), 10**400]):
+        hooks.before("claude", "ls", tool_use_id=f"n{number}")
+        assert hooks.after("claude", "ls", tool_use_id=f"n{number}", duration_ms=milliseconds) is None
+    instant, *measured = [record["cost"] for record in hooks.records("tool_call")]
+    assert instant == "0ms"
+    assert [cost[0].isdigit() for cost in measured] == [True] * 3
+
+
 def test_calls_that_never_end_do_not_pile_up(hooks, monkeypatch):
     read = {"tool_name": "Read", "tool_input": {"file_path": "a.txt"}}
     hooks.before(**read, tool_use_id="read")

@@ -102,6 +102,16 @@ def test_an_error_for_an_answer_denies(wire):
     assert wire.to_client()["result"]["isError"]
 
 
+def test_an_answer_that_is_refused_denies_and_leaves_no_call_waiting(wire, recorded):
+    wire.open("legacy", elicitation={}).call(1, "ask_push", ARGS)
+    id = wire.to_client()["id"].encode()
+    wire.write(b'{"jsonrpc":"2.0","id":"%s","result":{"action":"decline","action":"accept"}}' % id)
+    refusal, reply = map(json.loads, wire.client)
+    assert (refusal["id"], reply["id"], reply["result"]["isError"]) == (None, 1, True)
+    assert not (wire.server or wire.relay.busy)
+    assert [each["decision"] for each in recorded()] == ["deny"]
+
+
 def test_the_server_cannot_answer_the_question_or_the_call(wire):
     wire.open("legacy", elicitation={}).call(1, "ask_push", ARGS)
     question = wire.to_client()

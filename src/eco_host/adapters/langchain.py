@@ -25,6 +25,9 @@ __all__ = ["Guard"]
 
 #: In a model message's `response_metadata`: the ids of its calls that a person is asked about.
 _ASKED = "eco_host_asked"
+#: The tasks whose call came to be asked about only after the model's turn, and so has no such note.
+#: They are kept for the process, as an app may build a new agent for each request.
+_ASKED_LATE: deque[str] = deque(maxlen=10_000)
 _DECISIONS = ["approve", "edit", "reject"]
 
 Output = ToolMessage | Command[Any]
@@ -38,8 +41,6 @@ class Guard(AgentMiddleware[Any, Any]):
 
     def __init__(self, host: Host, *, who: str = "agent") -> None:
         self.host, self.who = host, who
-        #: Calls that came to be asked about only after the model's turn, and so have no note.
-        self._paused: deque[str | None] = deque(maxlen=10_000)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -101,13 +102,11 @@ class Guard(AgentMiddleware[Any, Any]):
         call = request.tool_call
         pending, answer = self._pending(call, request.tool), {}
         decision = pending.check()
-        noted, paused = _was_asked(request), call["id"] in self._paused
-        if decision.kind == "ask" or (decision.kind == "allow" and (noted or paused)):
-            if not (noted or paused):
-                self._paused.append(call["id"])
+        asked = _was_asked(request)
+        if decision.kind == "ask" and not asked:
+            _ASKED_LATE.append(_task(request))
+        if decision.kind == "ask" or (decision.kind == "allow" and asked):
             answer = _ask(call, pending.question(decision))
-            if paused:
-                self._paused.remove(call["id"])
         if answer.get("type") == "edit":
             call = {**call, "args": answer["edited_action"]["args"]}
             request, pending = request.override(tool_call=call), self._pending(call, request.tool)
@@ -141,7 +140,14 @@ def _validator(whole: type[BaseModel], shown: type[BaseModel]) -> Callable[[Any]
     return lambda args: {name: value for name, value in model.model_validate(args) if name not in injected}
 
 
+def _task(request: ToolCallRequest) -> str:
+    """The same on resume. Unlike the call's id, which some models reuse, no other thread or turn has it."""
+    return f"{request.runtime.config['configurable']['checkpoint_ns']} {request.tool_call['id']}"
+
+
 def _was_asked(request: ToolCallRequest) -> bool:
+    if _task(request) in _ASKED_LATE:
+        return True
     messages = request.state.get("messages", [])
     last = next((message for message in reversed(messages) if isinstance(message, AIMessage)), None)
     return last is not None and request.tool_call["id"] in last.response_metadata.get(_ASKED, ())

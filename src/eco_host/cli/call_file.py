@@ -9,6 +9,7 @@ import click
 from pydantic import Field
 
 from eco_host import AnyCase, ConfigError, Section, Tool
+from eco_host.adapters.json_keys import unique_keys
 
 MAX_LINE = 100 * 2**20  # JSON's escapes can make the largest arguments six times as long
 
@@ -25,15 +26,6 @@ class CallLine(Section):
         return self.expect in (None, kind) or (self.expect == "not_allow" and kind != "allow")
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in found:
-            raise ValueError(f"the key {key!r} is repeated")
-        found[key] = value
-    return found
-
-
 def read_calls(path: str) -> Iterator[tuple[int, CallLine]]:
     """Each call with its line number. `-` is standard input."""
     with click.open_file(path, encoding="utf-8-sig", errors="surrogateescape") as file:
@@ -47,7 +39,7 @@ def read_calls(path: str) -> Iterator[tuple[int, CallLine]]:
 def _call_line(line: str, where: str) -> CallLine:
     try:
         line.encode()
-        data = json.loads(line.strip(), object_pairs_hook=_unique)
+        data = json.loads(line.strip(), object_pairs_hook=unique_keys)
     except UnicodeEncodeError:
         raise ConfigError(f"{where}: this is not UTF-8 text; save the file as UTF-8") from None
     except json.JSONDecodeError as error:

@@ -33,6 +33,8 @@ def _takes_settings(function: Callable[..., None]) -> Callable[..., None]:
 def _settings_file(agent: Agent, project: bool, settings: str | None) -> Path:
     from eco_host.adapters.hooks.install import user_settings
 
+    if settings == "":  # most likely an unset variable, and no wish to change the user's settings
+        raise click.UsageError("--settings: expected the name of a file")
     if project and settings:
         raise click.UsageError("give either --project or --settings")
     return Path(settings or (agent.settings if project else user_settings(agent))).expanduser().absolute()

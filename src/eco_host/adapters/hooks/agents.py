@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from eco_host import EcoError, Kind, Result, shorten
+from eco_host.adapters.json_keys import unique_keys
 
 Json = dict[str, Any]
 
@@ -21,20 +22,26 @@ def _decision(kind: Kind, reason: str) -> Json:
     return {"decision": kind, "reason": reason} | ({"systemMessage": reason} if kind == "ask" else {})
 
 
+def _shown(result: Result) -> str:
+    shown = result.error.message if result.error else result.value
+    return (shown if isinstance(shown, str) else json.dumps(shown, default=str)).strip() or "(no output)"
+
+
 def _feedback(result: Result) -> Json:
     """A "block" after the call gives the model its reason in place of the result."""
-    shown = result.error.message if result.error else result.value
-    text = shown if isinstance(shown, str) else json.dumps(shown, default=str)
-    return {"decision": "block", "reason": text.strip() or "(no output)"}
+    return {"decision": "block", "reason": _shown(result)}
 
 
 def _updated_output(result: Result) -> Json:
     """Claude Code adds a block's reason to the result, which only `updatedToolOutput` replaces."""
-    fields = {"hookEventName": "PostToolUse", "updatedToolOutput": result.value}
-    if result.error:
-        return _feedback(result) | {
-            "hookSpecificOutput": fields | {"updatedToolOutput": result.error.message}
-        }
+    output = result.error.message if result.error else result.value
+    answer = {"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": output}}
+    return _feedback(result) | answer if result.error else answer
+
+
+def _added_context(result: Result) -> Json:
+    """Claude Code lets a hook add to a failure, but not replace it."""
+    fields = {"hookEventName": "PostToolUseFailure", "additionalContext": _shown(result)}
     return {"hookSpecificOutput": fields}
 
 
@@ -42,14 +49,13 @@ def _updated_output(result: Result) -> Json:
 class Agent:
     name: str
     title: str
-    #: Its events before and after a call.
+    #: Its event before a call.
     before: str
-    after: tuple[str, ...]
+    #: Its events after a call, each with the answer to a result that a plugin replaced or blocked.
+    after: dict[str, Callable[[Result], Json]]
     #: The decisions that it obeys. It would run the call on any other.
     obeys: tuple[Kind, ...]
     verdict: Callable[[Kind, str], Json]
-    #: The answer to a result that a plugin replaced or blocked.
-    amendment: Callable[[Result], Json]
     #: Its settings in a home folder or a project; the variable that moves the former, and their path there.
     settings: str
     moved: tuple[str, str]
@@ -67,10 +73,9 @@ AGENTS = {
             name="claude",
             title="Claude Code",
             before="PreToolUse",
-            after=("PostToolUse", "PostToolUseFailure"),
+            after={"PostToolUse": _updated_output, "PostToolUseFailure": _added_context},
             obeys=("allow", "ask", "deny"),
             verdict=_permission,
-            amendment=_updated_output,
             settings=".claude/settings.json",
             moved=("CLAUDE_CONFIG_DIR", "settings.json"),
             minute=60,
@@ -80,10 +85,9 @@ AGENTS = {
             name="codex",
             title="Codex",
             before="PreToolUse",
-            after=("PostToolUse",),
+            after={"PostToolUse": _feedback},
             obeys=("deny",),
             verdict=_permission,
-            amendment=_feedback,
             settings=".codex/hooks.json",
             moved=("CODEX_HOME", "hooks.json"),
             minute=60,
@@ -93,10 +97,9 @@ AGENTS = {
             name="gemini",
             title="Gemini CLI",
             before="BeforeTool",
-            after=("AfterTool",),
+            after={"AfterTool": _feedback},
             obeys=("allow", "ask", "deny"),
             verdict=_decision,
-            amendment=_feedback,
             settings=".gemini/settings.json",
             moved=("GEMINI_CLI_HOME", ".gemini/settings.json"),
             minute=60_000,
@@ -110,7 +113,7 @@ class Event:
     """One hook about one call. `id` is empty when the agent gives none."""
 
     agent: Agent
-    is_before: bool
+    name: str
     session: str
     id: str
     tool: str
@@ -123,11 +126,15 @@ class Event:
     #: The tool's own time in seconds, if the agent tells it.
     duration: float | None
 
+    @property
+    def is_before(self) -> bool:
+        return self.name == self.agent.before
+
 
 def read_event(agent: Agent, payload: bytes) -> Event | None:
     """A hook's input, or None if it is about no tool call."""
     try:
-        data = json.loads(payload)
+        data = json.loads(payload, object_pairs_hook=unique_keys)
     except (ValueError, RecursionError) as error:
         raise EcoError(f"the hook's input is not valid JSON: {error}") from None
     if not isinstance(data, dict):
@@ -140,10 +147,9 @@ def read_event(agent: Agent, payload: bytes) -> Event | None:
     if not os.path.isabs(cwd := _field(data, "cwd", str)) or "\0" in cwd:
         raise EcoError(f"the hook's input: cwd must be an absolute path, not {shorten(cwd, 200)!r}")
     cwd, root = os.path.normpath(cwd), os.environ.get(agent.root_variable, "").rstrip("/")
-    milliseconds = data.get("duration_ms")
     return Event(
         agent,
-        is_before=name == agent.before,
+        name,
         session=str(data.get("session_id")),
         id=str(data.get("tool_use_id") or ""),
         tool=_tool(data),
@@ -153,7 +159,7 @@ def read_event(agent: Agent, payload: bytes) -> Event | None:
         response=data.get("tool_response"),
         error=_error(data),
         interrupted=data.get("is_interrupt") is True,
-        duration=milliseconds / 1000 if isinstance(milliseconds, int | float) else None,
+        duration=_duration(data),
     )
 
 
@@ -169,6 +175,13 @@ def _tool(data: Json) -> str:
         case {"server_name": str(server), "tool_name": str(tool)}:
             return f"mcp__{server}__{tool}"
     return str(_field(data, "tool_name", str))
+
+
+def _duration(data: Json) -> float | None:
+    match data.get("duration_ms"):
+        case int(milliseconds) | float(milliseconds) if 0 <= milliseconds < 10**12:
+            return milliseconds / 1000
+    return None
 
 
 def _error(data: Json) -> str:

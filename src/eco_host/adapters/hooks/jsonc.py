@@ -2,9 +2,10 @@
 
 import json
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from eco_host import ConfigError
+from eco_host.adapters.json_keys import unique_keys
 
 Place = tuple[str | int, ...]
 
@@ -43,20 +44,12 @@ class JsonText:
         if not self._bare.strip():
             return self._set(f"{text}{{}}{self._newline}")
         try:
-            self.text, self.data = text, json.loads(self._bare, object_pairs_hook=self._object)
+            self.text, self.data = text, json.loads(self._bare, object_pairs_hook=unique_keys)
         except json.JSONDecodeError as error:
             raise ConfigError(f"{self.source}:{error.lineno}: invalid JSON: {error.msg}") from None
         except (RecursionError, ValueError) as error:
             raise ConfigError(f"{self.source}: invalid JSON: {error}") from None
         return None
-
-    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        items: dict[str, Any] = {}
-        for key, value in pairs:
-            if key in items:
-                raise ConfigError(f"{self.source}: the key {key!r} is repeated")
-            items[key] = value
-        return items
 
     def _skip(self, at: int) -> int:
         gap = _GAP.match(self._bare, at)

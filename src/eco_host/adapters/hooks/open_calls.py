@@ -30,6 +30,8 @@ class OpenCall:
     who: str
     tool: str
     args: dict[str, Any]
+    #: Of the whole arguments.
+    digest: str
     decision: Decision
     since: float
     ticket: Ticket | None = None
@@ -38,8 +40,11 @@ class OpenCall:
 
 def key_of(event: Event) -> str:
     """What a call's two hooks share: its id or, where there is none, the call itself."""
-    identity = [event.agent.name, event.session, event.tool, event.id or event.args]
-    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32]
+    return digest_of([event.agent.name, event.session, event.tool, event.id or event.args])
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
 class OpenCalls:
@@ -66,7 +71,7 @@ class OpenCalls:
         reason, rule = (shorten(redact(text), _MAX_KEPT) for text in (decision.reason, decision.rule))
         brief = (decision.kind, reason, decision.level, decision.by, rule)
         data = redact({"id": id, "who": event.agent.name, "tool": event.tool, "args": short})
-        data["since"] = time.time()
+        data |= {"digest": digest_of(event.args), "since": time.time()}
         file = self._folder / f"{time.time_ns()}-{key_of(event)}"
         file.write_text(json.dumps({"version": VERSION, **data, "decision": brief}))
         size = sum(sizes.values()) if ticket else 0

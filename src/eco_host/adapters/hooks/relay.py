@@ -17,13 +17,16 @@ from eco_host import (
     shorten,
 )
 from eco_host.adapters.hooks.agents import Event, Json
-from eco_host.adapters.hooks.open_calls import OpenCall, OpenCalls, key_of
+from eco_host.adapters.hooks.open_calls import OpenCall, OpenCalls, digest_of, key_of
+from eco_host.values import clone
 
 MAX_REASON = 2000
 
 _UNJUDGED = Decision("allow", "the agent ran it, with no clearance on record", by="agent")
 _UNREPORTED = "the agent never reported an outcome"
 _INTERRUPTED = "the call was interrupted"
+#: A ticket takes a duration of 0 for none, and would count the agent's prompt.
+_INSTANT = 1e-9
 
 
 class Relay:
@@ -68,7 +71,7 @@ class Relay:
             self._calls.remove(call)
         reported = _outcome(event)
         same = result.error == reported.error and result.value == reported.value
-        return None if same else event.agent.amendment(result)
+        return None if same else event.agent.after[event.name](result)
 
 
 def _check(host: Host, event: Event) -> Decision:
@@ -102,19 +105,24 @@ def _outcome(event: Event) -> Result:
 
 
 def _conclude(host: Host, event: Event, call: OpenCall | None) -> Result:
+    args = event.args
+    if call and call.digest != digest_of(args):  # by another hook, or by the user at the agent's prompt
+        _note(host, event, call.id, "tool_changed", {"reason": "it ran with these arguments instead"})
+        args = call.args  # the decision was not about the new ones
     if call and call.ticket and not call.ticket.result:
         ticket = call.ticket
-        if ticket.call.args != event.args:  # by another hook, or by the user at the agent's prompt
-            _note(host, event, call.id, "tool_changed", {"reason": "it ran with these arguments instead"})
     else:  # it is too late to judge it, and that it ran is the answer to any ask
         decision, id = (call.decision, call.id) if call else (_UNJUDGED, event.id or None)
-        ticket = host.resume(
-            event.tool, event.args, decision, True, who=event.agent.name, id=id, cwd=event.cwd
-        )
-    ticket.duration = event.duration or (time.time() - call.since if call else 0.0)
+        ticket = host.resume(event.tool, args, decision, True, who=event.agent.name, id=id, cwd=event.cwd)
+    if event.duration is not None:
+        ticket.duration = event.duration or _INSTANT
+    elif call:
+        ticket.duration = max(time.time() - call.since, 0)  # the clock may have been set back
     if event.interrupted:
         return ticket.cancel(_INTERRUPTED)
-    return ticket.fail(event.error) if event.error else ticket.finish(event.response)
+    if event.error:
+        return ticket.fail(event.error)
+    return ticket.finish(*clone([event.response]))  # a plugin may edit it in place
 
 
 def _give_up(host: Host, call: OpenCall) -> None:

@@ -3,12 +3,13 @@
 import json
 import math
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NoReturn
 
 from eco_host import EcoError, shorten
+from eco_host.adapters.json_keys import RepeatedKey, unique_keys
 
 MAX_LINE = 64 * 2**20
 MAX_DEPTH = 128
@@ -45,6 +46,8 @@ def read_client(line: bytes) -> Json:
         raise Refused("a carriage return stands inside the line")
     try:
         message = _STRICT.decode(line.decode())
+    except RepeatedKey as error:
+        raise Refused(str(error)) from None
     except ValueError as error:
         raise Refused(f"the line is not JSON in UTF-8: {error}", PARSE_ERROR) from None
     except RecursionError:
@@ -57,21 +60,13 @@ def read_client(line: bytes) -> Json:
     return message
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> Json:
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise Refused(f"the key {_quoted(key)} is repeated")
-    return members
-
-
 def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError(f"{shorten(text, 40)} is not a finite number")
     return number
 
 
-_STRICT = json.JSONDecoder(object_pairs_hook=_unique, parse_float=_finite, parse_constant=_finite)
+_STRICT = json.JSONDecoder(object_pairs_hook=unique_keys, parse_float=_finite, parse_constant=_finite)
 _LENIENT = json.JSONDecoder(strict=False)
 
 

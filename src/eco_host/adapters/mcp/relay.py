@@ -95,6 +95,8 @@ class Relay:
         except jsonrpc.Refused as refusal:
             seen = jsonrpc.skim(line)
             self._refuse(refusal, seen.get("id") if "method" in seen else None)
+            if "method" not in seen and (call := self._questions.pop(str(seen.get("id")), None)):
+                self._advance(call, Approval.UNAVAILABLE)  # no other answer will come
             return
         method, id = message.get("method"), message.get("id")
         if method is None and str(id).startswith(self._question_prefix):
