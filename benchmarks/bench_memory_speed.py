@@ -78,7 +78,7 @@ def search(folder: Path, texts: list[str], questions: list[str]) -> Iterator[Row
             memory = host.ctx.get("ecoMemory")
             interfaces = {
                 "service": memory.search,
-                "tool": lambda query: host.call("eco_memory_search", {"query": query}).value["results"],
+                "tool": lambda query: host.call("eco_memory_search", {"query": query}).value,
             }
             for name, find in interfaces.items():
                 ours, theirs = ms(each(find, questions), each(stock, questions), rounds=len(questions))

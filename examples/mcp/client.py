@@ -41,7 +41,7 @@ async def main(home):
         for record in reversed(json.loads(found.content[0].text)):
             print(record["decision"], record["level"], record["what"])
         found = await host.call_tool("eco_memory_search", {"query": "tax records"})
-        print(found.structured_content["results"][0]["node"]["content"])
+        print(json.loads(found.content[0].text)[0]["node"]["content"])
 
 
 with tempfile.TemporaryDirectory() as scratch:

@@ -15,7 +15,7 @@ Tags = Annotated[list[str] | None, Field(description="Only memories that have al
 Under = Annotated[str | None, Field(description="Only the memory with this id, and those under it.")]
 
 
-def tools(memory: Memory) -> dict[Callable[..., Reply], str]:
+def tools(memory: Memory) -> dict[Callable[..., Reply | list[Reply]], str]:
     """Each tool with its risk level."""
 
     def eco_memory_add(
@@ -28,12 +28,15 @@ def tools(memory: Memory) -> dict[Callable[..., Reply], str]:
         refuse_forgery(content, tags)
         return {"ok": True, "node": memory.add(content, score, tags or (), parent_id).to_json()}
 
-    def eco_memory_search(query: str, limit: Limit = 10, tags: Tags = None, under: Under = None) -> Reply:
+    def eco_memory_search(
+        query: str, limit: Limit = 10, tags: Tags = None, under: Under = None
+    ) -> list[Reply]:
         """Find memories by words or a question, in any language, best first.
 
         A result with `matched: false` is context: it stands next to one that matched.
         """
-        return {"ok": True, **memory.search(query, limit, tags=tags or (), under=under).to_json()}
+        hits = memory.search(query, limit, tags=tags or (), under=under)
+        return [{**hit.to_json(), "vector_enabled": hits.vector_enabled} for hit in hits]
 
     def eco_memory_vector_search(
         query: str, limit: Limit = 10, tags: Tags = None, under: Under = None

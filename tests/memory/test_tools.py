@@ -29,8 +29,8 @@ def test_a_model_can_do_a_whole_round_in_json_without_vectors(host, memory, embe
     memory.set_embedding_fn(embed)
     parent = call("add", content="pets")["node"]
     node = call("add", content="cat", score=2, tags=["home"], parent_id=parent["id"])["node"]
-    for name in ("search", "vector_search"):
-        (hit,) = call(name, query="kitten", limit=5, tags=["home"], under=parent["id"])["results"]
+    asked = {"query": "kitten", "limit": 5, "tags": ["home"], "under": parent["id"]}
+    for (hit,) in (call("search", **asked), call("vector_search", **asked)["results"]):
         assert (hit["node"]["id"], hit["matched"]) == (node["id"], True)
         assert [key for key, value in {**hit, **hit["node"]}.items() if isinstance(value, list)] == ["tags"]
     assert call("update", id=node["id"], score=4)["node"]["parent_id"] == parent["id"]
@@ -41,6 +41,18 @@ def test_a_model_can_do_a_whole_round_in_json_without_vectors(host, memory, embe
     assert call("prune", min_score=2)["removed"] == 1
     assert call("delete", id=node["id"]) == {"ok": True}
     assert "does not exist" in host.call("eco_memory_delete", {"id": node["id"]}).error.message
+
+
+def test_the_search_tool_gives_a_list_whose_hits_say_whether_vectors_took_part(host, memory, embed):
+    def search(query):
+        hits = host.call("eco_memory_search", {"query": query}).value
+        assert type(hits) is list
+        return [(hit["node"]["content"], hit["vector_enabled"]) for hit in hits]
+
+    memory.add("cat")
+    assert (search("cat"), search("zebra")) == ([("cat", False)], [])
+    memory.set_embedding_fn(embed)
+    assert search("kitten") == [("cat", True)]
 
 
 @pytest.mark.parametrize("args", FORGERIES)
