@@ -27,9 +27,9 @@ def tools_pre_execute(ctx: Context, call: Call) -> Decision:
 
 
 @hookimpl
-def tools_dispatch(ctx: Context, call: Call, decision: Decision) -> None:
-    if decision.by != "person":  # whose own answer needs no grant
-        ctx.get(SERVICE).spend_grant(call)
+def tools_dispatch(ctx: Context, call: Call, decision: Decision) -> Decision | None:
+    service: PolicyService = ctx.get(SERVICE)
+    return service.confirm(call, decision)
 
 
 @hookimpl

@@ -122,11 +122,16 @@ class PolicyService:
             )
         return decision
 
-    def spend_grant(self, call: Call) -> None:
-        """Spend the grant that `decide` relied on, if any, or raise if it has gone since."""
+    def confirm(self, call: Call, decision: Decision) -> Decision | None:
+        """Just before a call runs: spend the grant that it relies on. A denial means that it must not run."""
+        if decision.by == "person":  # who needs no grant, but may have taken longer than the policy lasted
+            now = self.decide(call)
+            return now if now.kind == "deny" else None
         grants: list[Grant] = call.state.get(self._ctx.name, [])
         if grants and not any(self._grants.spend(grant.id) for grant in grants):
-            raise EcoError(f"grant {grants[0].id} was used up, revoked or expired before the call could run")
+            reason = f"grant {grants[0].id} was used up, revoked or expired before the call could run"
+            return Decision("deny", reason, by="grant", rule="spent grant")
+        return None
 
     def add_grant(self, tool: str, seconds: float = 3600, uses: int = 1, reason: str = "") -> Grant:
         """Answer the next `uses` asks about tools that match the glob `tool`, for `seconds`."""

@@ -27,8 +27,8 @@ def tools_pre_execute(ctx: Context, call: Call) -> Decision | None:
 
 
 @hookspec
-def tools_dispatch(ctx: Context, call: Call, decision: Decision) -> None:
-    """The call is cleared and about to run. Raising denies it."""
+def tools_dispatch(ctx: Context, call: Call, decision: Decision) -> Decision | None:
+    """The call is cleared and about to run. Raising, or returning a denial, stops it."""
 
 
 @hookspec

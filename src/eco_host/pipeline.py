@@ -44,7 +44,7 @@ class Ticket:
         self.decision: Decision | None = None
         self.approval: Approval | None = None
         self.result: Result | None = None
-        self.duration = 0.0
+        self.duration: float | None = None
         self._started: float | None = None
         self._ending = threading.RLock()
         pipeline.open.add(self)
@@ -76,7 +76,8 @@ class Ticket:
                 decision = _discreet(_answered(decision, approval), self.call)
             if error:
                 error = CallError(error.code, mask_echoes(error.message, self.call.args))
-            duration = self.duration or (0.0 if self._started is None else perf_counter() - self._started)
+            if (duration := self.duration) is None:
+                duration = 0.0 if self._started is None else perf_counter() - self._started
             result = Result(value, error, decision, approval, duration)
             if review:
                 try:
@@ -231,9 +232,15 @@ class Pipeline:
     def _dispatch(self, call: Call, decision: Decision) -> Decision:
         for function, ctx in self._plugins.listeners["tools_dispatch"]:
             try:
-                function(ctx, call, decision)
+                answer = function(ctx, call, decision)
             except Exception as error:
-                return replace(_failure(ctx, "tools_dispatch", call, error), level=decision.level)
+                answer = _failure(ctx, "tools_dispatch", call, error)
+            if isinstance(answer, Decision) and answer.kind != "allow":
+                reason = answer.reason or f"{ctx.name} stopped the call"
+                denial = replace(
+                    answer, kind="deny", reason=reason, level=decision.level, by=answer.by or ctx.name
+                )
+                return _discreet(denial, call)
         return decision
 
     def review(self, call: Call, result: Result) -> Result:

@@ -44,6 +44,19 @@ def test_a_grant_is_spent_though_another_plugin_allows_too(host):
     assert [host.call("deploy").ok for _ in range(2)] == [True, False]
 
 
+def test_a_grant_that_is_revoked_at_the_last_moment_stops_the_call(host):
+    policy = host.ctx.get("ecoPolicy")
+    grant = policy.add_grant("deploy")
+
+    class Revokes:
+        @hookimpl(tryfirst=True)
+        def tools_dispatch(self):
+            policy.revoke_grant(grant.id)
+
+    host.load(Revokes())
+    assert "revoked" in host.call("deploy").error.message
+
+
 def test_a_grant_expires(host, monkeypatch):
     host.ctx.get("ecoPolicy").add_grant("deploy", seconds=60)
     later = time.time() + 61

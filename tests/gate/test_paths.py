@@ -28,7 +28,16 @@ def make(folder, *names):
             "cat s{x,ecrets}/a",
             "wc < secrets/a",
         ),
-        *("cd secrets; cat a", "cd nowhere; cat secrets/a", "(cd src); cat secrets/a", "d=secrets; cat $d/a"),
+        *(
+            "cd secrets; cat a",
+            "cd nowhere; cat secrets/a",
+            "(cd src); cat secrets/a",
+            "{ cd src & }; cat secrets/a",
+            "! cd secrets; cat a",
+            "cat /proc/self/cwd/secrets/a",
+            "cd src | ls; cat secrets/a",
+            "d=secrets; cat $d/a",
+        ),
         *(
             "cp secrets/a /tmp",
             "tool --in=secrets/a",
@@ -62,6 +71,13 @@ def test_a_deny_rule_matches_the_real_path_of_an_operand(shell, workspace, comma
 def test_what_may_reach_a_denied_path_asks(shell, workspace, command, kind):
     make(workspace, "secrets/a", "src/b")
     assert shell(command, mode="auto", rules=[rule("deny", paths="secrets/*")]) == kind
+
+
+def test_a_search_from_far_above_a_denied_folder_asks(shell, workspace):
+    rules = [rule("deny", paths="a/b/c/*")]
+    assert shell("grep -r x .", rules=rules) == "allow"
+    make(workspace, "a/b/c/d")
+    assert shell("grep -r x .", rules=rules) == "ask"
 
 
 def test_paths_are_taken_from_arguments_named_like_one_and_not_from_content(gate):
@@ -177,7 +193,14 @@ def test_reading_a_secret_asks_unless_a_paths_rule_allows_it(gate, workspace, pa
         (r"find . \( -name '*.c' -o -name '*.h' \) -exec cat {} +", "allow"),
         *[
             (c, "allow")
-            for c in ("grep -r x src", "grep -rl x .", "grep -r --include=*.py x .", "rg x", "cat *")
+            for c in (
+                "grep -r x src",
+                "grep -rl x .",
+                "grep -r --include=*.py x .",
+                "rg x",
+                "cat *",
+                "cat .prettier*",
+            )
         ],
         *[
             (c, "allow")
@@ -280,6 +303,7 @@ def test_no_rule_lets_a_command_change_the_products_files(guarded, command):
             "find . -name '*.pyc' -delete",
             "find . | xargs file",
             "pytest .",
+            "eco-host grant add --help",
             'mypy src/eco_host "$f"',
             "pip install eco-host mcp",
         ),

@@ -218,6 +218,19 @@ def test_auto_reload_follows_edits_and_recovers_from_a_bad_one(reloading, policy
     assert host.check("save_all").kind == "allow"
 
 
+def test_an_approval_does_not_outlast_the_policy_that_asked(reloading):
+    host, write = reloading()
+    host.tool(lambda: "ran", name="deploy")
+
+    def slow_person(request):
+        write("deploy")
+        return host.ctx.get("ecoPolicy").reload()["ok"]
+
+    host.approver = slow_person
+    result = host.call("deploy")
+    assert (result.error.code, result.decision.by, result.approval) == ("denied", "rule", "allowed-once")
+
+
 def test_no_call_sees_half_a_policy(reloading):
     host, write = reloading()
 

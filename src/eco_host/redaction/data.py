@@ -57,7 +57,8 @@ def _is_secret_name(name: object) -> bool:
 @lru_cache(maxsize=1024)
 def _read_key(key: object) -> tuple[str, bool]:
     """A key as it is recorded, and whether its value is a secret."""
-    return redact_data(key if isinstance(key, str) else str(key), []), _is_secret_name(key)
+    name = redact_data(key, [])
+    return name if isinstance(name, str) else str(name), _is_secret_name(key)
 
 
 def _redact_mapping(mapping: Mapping[Any, Any], parents: list[int], long: Long = None) -> dict[str, Any]:

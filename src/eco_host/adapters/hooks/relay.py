@@ -25,8 +25,6 @@ MAX_REASON = 2000
 _UNJUDGED = Decision("allow", "the agent ran it, with no clearance on record", by="agent")
 _UNREPORTED = "the agent never reported an outcome"
 _INTERRUPTED = "the call was interrupted"
-#: A ticket takes a duration of 0 for none, and would count the agent's prompt.
-_INSTANT = 1e-9
 
 
 class Relay:
@@ -115,7 +113,7 @@ def _conclude(host: Host, event: Event, call: OpenCall | None) -> Result:
         decision, id = (call.decision, call.id) if call else (_UNJUDGED, event.id or None)
         ticket = host.resume(event.tool, args, decision, True, who=event.agent.name, id=id, cwd=event.cwd)
     if event.duration is not None:
-        ticket.duration = event.duration or _INSTANT
+        ticket.duration = event.duration
     elif call:
         ticket.duration = max(time.time() - call.since, 0)  # the clock may have been set back
     if event.interrupted:
