@@ -18,11 +18,14 @@ _UNSPACED = (
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # their vowel signs are not `\w`
 _EMOJI = "\u2600-\u27bf\U0001f300-\U0001f3fa\U0001f400-\U0001faff"
 _IGNORED = re.compile(
+    "(?!(?<=и)\u0306)"  # й is a letter of its own, and ends the Russian endings that the stemmer looks for
     "[\u00ad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f"  # soft hyphen, accents and vowel points
     "\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"  # invisible characters
 )
 _CHUNK = re.compile(r".{1,400}\S{0,400}", re.DOTALL)
-_STROKES = str.maketrans("đıłø", "dilo")  # accents that Unicode does not take apart
+# Accents and ligatures that Unicode does not take apart.
+_LETTERS = str.maketrans({"đ": "d", "ı": "i", "ł": "l", "ø": "o", "æ": "ae", "œ": "oe"})
+_SIGNS = re.compile("[™℠№]")  # Unicode spells these in letters, which would join the word beside them
 _CLITIC = re.compile(r"(?<=[a-z])['’](?:s|d|m|ll|re|ve)\b")
 _NEGATION = re.compile(r"\b[a-z]{2,6}n['’]t\b")
 _PARTICLES = re.compile("[的了吗呢吧啊和与是在]|[은는이가을를]$")
@@ -40,9 +43,10 @@ def normalize(text: str) -> str:
     if text.isascii():
         return text.lower()
     # In pieces, because `unicodedata` takes quadratic time over a run of combining marks.
-    apart = (unicodedata.normalize("NFKD", piece).casefold() for piece in _CHUNK.findall(text))
+    pieces = _CHUNK.findall(_SIGNS.sub(" ", text))
+    apart = (unicodedata.normalize("NFKD", piece).casefold() for piece in pieces)
     return "".join(unicodedata.normalize("NFC", _IGNORED.sub("", piece)) for piece in apart).translate(
-        _STROKES
+        _LETTERS
     )
 
 
