@@ -28,7 +28,10 @@ class Endpoint:
     """An embedding function. A text that the service refuses at any length gets a vector of zeros."""
 
     def __init__(self, url: str, api_key: str, model: str) -> None:
-        address = httpx.URL(url)
+        try:
+            address = httpx.URL(url)
+        except httpx.InvalidURL:
+            raise EmbeddingError("embeddingEndpoint is not a valid URL; check its host and port") from None
         if address.path.rstrip("/").endswith("/v1"):  # the base URL, as OpenAI's own clients take it
             address = address.copy_with(path=address.path.rstrip("/") + "/embeddings")
         self._url, self._model = address, model
@@ -79,6 +82,9 @@ class Endpoint:
             if status in (400, 413, 422):
                 raise _Refused(message)
             pause = next(pauses, None) if status == 429 or status >= 500 else None
+            # Some local servers answer 500 to a text that is too long, which must not hold up all others.
+            if pause is None and status == 500 and max(map(len, texts)) > SHORT_TEXT:
+                raise _Refused(message)
             asked = reply.headers.get("Retry-After", "")
             if pause is None or (asked.isdecimal() and (pause := float(asked)) > MAX_PAUSE):
                 raise EmbeddingError(message)

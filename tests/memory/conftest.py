@@ -83,7 +83,7 @@ def embed():
 def service(embed):
     """An embeddings service on loopback, which lists its vectors last first.
 
-    It first sends each (status, headers, body) of `replies`, and answers 400 to what `refuses` picks.
+    It first sends each (status, headers, body) of `replies`, and answers `refusal` to what `refuses` picks.
     """
 
     class Handler(BaseHTTPRequestHandler):
@@ -93,7 +93,7 @@ def service(embed):
             if server.replies:
                 status, headers, body = server.replies.pop(0)
             elif server.refuses(request["input"]):
-                status, headers, body = 400, {}, "no"
+                status, headers, body = server.refusal, {}, "no"
             else:
                 items = [{"index": i, "embedding": v} for i, v in enumerate(embed(request["input"]))]
                 status, headers, body = 200, {}, json.dumps({"data": items[::-1]})
@@ -109,6 +109,7 @@ def service(embed):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server, pytest.MonkeyPatch.context() as patch:
         patch.setenv("no_proxy", "127.0.0.1")
         server.requests, server.replies, server.refuses = [], [], lambda texts: False
+        server.refusal = 400
         server.url = f"http://127.0.0.1:{server.server_port}/v1/embeddings"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server

@@ -152,6 +152,26 @@ def test_a_service_with_small_limits_still_embeds_what_it_can(memory, service):
     assert found(memory.search("kitten")) == [CAT]
 
 
+def test_a_500_for_one_long_text_holds_up_no_other(memory, service, pauses):
+    service.refusal, service.refuses = 500, lambda texts: any(len(text) > 500 for text in texts)
+    long = memory.add("rain " + "x " * 2000)
+    assert memory.search("storm")[0].node == long
+    assert found(memory.search("kitten")) == [CAT]
+
+
+def test_a_500_for_a_short_text_does_not_cost_it_its_vector(memory, service, pauses):
+    service.refusal, service.refuses = 500, lambda texts: CAT in texts
+    memory.add("x " * 2000)
+    assert not memory.search("kitten").vector_enabled
+    service.refuses = lambda texts: False
+    assert found(memory.search("kitten")) == [CAT]
+
+
+def test_a_mistyped_port_is_explained(open_memory):
+    with pytest.raises(EcoError, match="embeddingEndpoint is not a valid URL"):
+        open_memory(embeddingEndpoint="http://127.0.0.1:8o8o/v1").embed()
+
+
 def test_a_long_backlog_is_worked_off_over_several_searches(memory, monkeypatch, embed):
     for i in range(40):
         memory.add(f"note {i}")
