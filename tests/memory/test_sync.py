@@ -186,6 +186,46 @@ def test_a_cycle_is_refused_and_a_swap_is_not(memory, vault, family, sync):
     assert (memory.get(parent.id).parent_id, memory.get(child.id).parent_id) == (child.id, None)
 
 
+def test_a_note_that_lost_its_front_matter_keeps_its_fields(memory, vault, family, sync):
+    (vault / "Beans.md").write_text("Beans\n\nSow in May, or June")
+    assert sync()["conflicts"] == []
+    node = memory.get(family[1].id)
+    assert (node.content[-4:], node.score, node.tags, node.parent_id) == ("June", 2, ("veg",), family[0].id)
+    assert front(vault / "Beans.md")["id"] == node.id
+
+
+@pytest.mark.parametrize("text", ["Another", "---\ntitle: x\n---\nAnother"])
+def test_another_note_under_an_old_name_overwrites_no_memory(memory, vault, family, sync, everything, text):
+    (vault / "Garden.md").write_text(text)
+    assert [conflict["path"] for conflict in sync()["conflicts"]] == ["Garden.md"]
+    assert {node.content for node in everything(memory).values()} == {"Garden", "Another", family[1].content}
+
+
+def test_a_new_note_under_the_name_of_a_removed_memory_is_not_trashed(memory, vault, family, sync):
+    memory.remove(family[0].id)
+    (vault / "Garden.md").write_text("Another")
+    assert sync()["trashed"] == []
+    assert memory.search("another")[0].node.id != family[0].id
+
+
+def test_a_note_without_an_id_is_followed_when_another_takes_its_name(memory, vault):
+    (vault / "Untitled.md").write_text("first")
+    memory.sync("from")
+    (first,) = memory.tree()
+    (vault / "Untitled.md").rename(vault / "Named.md")
+    (vault / "Untitled.md").write_text("second")
+    assert memory.sync("from")["imported"] == ["Untitled.md"]
+    assert memory.get(first.node.id).content == "first"
+
+
+def test_a_file_as_the_vault_and_a_folder_as_the_store_are_explained(open_memory, vault):
+    (vault / "a.md").write_text("a")
+    with pytest.raises(EcoError, match="obsidianVault names a folder"):
+        open_memory(obsidianVault=vault / "a.md").sync()
+    with pytest.raises(EcoError, match="storeFile names a file"):
+        open_memory(storeFile=vault).stats()
+
+
 def test_a_copied_note_becomes_a_new_node(memory, vault, family, sync):
     shutil.copy(vault / "Beans.md", vault / "Beans 1.md")
     assert sync()["nodes"] == 3
@@ -320,7 +360,9 @@ def test_a_removed_node_stays_away_and_its_note_goes_to_the_trash(memory, vault,
     remove(memory, parent.id)
     edit(vault / "Garden.md", "\nGarden", "\nEdited")
     assert memory.sync("from")["nodes"] == 1
-    assert sync()["trashed"] == ["Garden.md"]
+    report = sync()
+    assert report["trashed"] == ["Garden.md"]
+    assert [".trash/Garden 2.md" in conflict["reason"] for conflict in report["conflicts"]] == [True]
     assert (vault / ".trash/Garden.md").read_text() == "older"
     assert "Edited" in (vault / ".trash/Garden 2.md").read_text()
     assert "parent" not in front(vault / "Beans.md")

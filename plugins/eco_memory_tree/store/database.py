@@ -106,6 +106,8 @@ class Store:
         log = Path(f"{self.path}-wal")
         if log.exists() and not self.path.exists():
             raise StoreError(f"{self.path} is missing, but its log is there; restore it, or remove {log}")
+        if self.path.is_dir():
+            raise StoreError(f"{self.path}: this is a folder; storeFile names a file")
         if self.path.is_file() and self.path.stat().st_size == 0:
             raise StoreError(f"{self.path}: the file is empty; restore it, or remove it to start a new store")
         return self.path.exists()

@@ -17,6 +17,8 @@ from eco_memory_tree.sync.vault import Vault
 def sync(store: Store, folder: Path, direction: str, owned: Iterable[Path]) -> dict[str, Any]:
     """The store is locked only to change it, never for file work. `owned` paths are not notes."""
     folder = Path(os.path.realpath(folder))
+    if os.path.isfile(folder):
+        raise EcoError(f"cannot sync: {folder} is a file; obsidianVault names a folder")
     try:
         with store.writing():  # a bad store is reported before the vault is touched
             if direction != "from":

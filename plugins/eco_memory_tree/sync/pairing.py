@@ -86,9 +86,14 @@ class Pairing:
         state = self.synced.get(id)
         return bool(state and note.link and note.link == state.link and not self._target(id, note))
 
+    def lost_its_id(self, id: str, note: Note) -> bool:
+        """Whether a sync wrote the id into the note at this path, so that this may be another note."""
+        return note.id != id and self._revision(id) > 0
+
     def record(self, id: str, note: Note, fields: Fields) -> None:
         link = note.link if self._target(id, note) or self.is_stale(id, note) else None
-        self.synced[id] = Synced(self.paths[id], note.revision, link, *fields)
+        revision = note.revision or self._revision(id)
+        self.synced[id] = Synced(self.paths[id], revision, link, *fields)
 
     def skip(self, id: str, cause: str) -> None:
         self.held.add(id)
@@ -97,6 +102,9 @@ class Pairing:
     def conflict(self, id: str, cause: str, **more: str) -> None:
         path = self.paths[id]
         self.conflicts[id] = {"path": path, "reason": f"{path}: {cause}", "id": id, **more}
+
+    def _revision(self, id: str) -> int:
+        return self.synced[id].revision if id in self.synced else 0
 
     def _target(self, id: str, note: Note) -> str | None:
         state = self.synced.get(id)
@@ -117,7 +125,7 @@ class Pairing:
         return None
 
     def _pair(self) -> None:
-        """By id at the known path, by id elsewhere, by path, and last by an unchanged body."""
+        """By id at the known path, by id elsewhere, by an unchanged body, and last by path."""
         loose = dict(self.vault.notes)
         known = {state.path: id for id, state in self.synced.items()}
 
@@ -135,13 +143,21 @@ class Pairing:
         # Of several notes with one id, the copies are the ones with the longer names.
         for path in sorted(loose, key=len):
             claim(path, loose[path].id)
-        for path in list(loose):
-            claim(path, known.get(path))
+        # Obsidian makes an empty file for each new note.
+        digests = {path: digest(note.body) for path, note in loose.items() if note.body}
+        for path, body in digests.items():
+            if path in known and self.synced[known[path]].digest == body:
+                claim(path, known[path])
         lost = defaultdict(list)
         for id, state in self.synced.items():
             if id not in self.paths:
                 lost[state.digest].append(id)
+        for path, body in digests.items():
+            if path in loose and lost[body]:
+                claim(path, lost[body].pop())
         for path, note in list(loose.items()):
-            if note.body:  # Obsidian makes an empty file for each new note
-                moved = lost[digest(note.body)]
-                claim(path, moved.pop() if moved else new_id())
+            former = known.get(path)
+            if former and not (former in self.removed and self.lost_its_id(former, note)):
+                claim(path, former)
+            if path in loose and note.body:
+                claim(path, new_id())

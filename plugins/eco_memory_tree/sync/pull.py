@@ -5,7 +5,7 @@ from dataclasses import replace
 from eco_memory_tree.denials import is_denial, refuse_forgery
 from eco_memory_tree.node import Node, NodeError, cycles, new_id, new_node, now
 from eco_memory_tree.store import Tables
-from eco_memory_tree.sync.notes import Note
+from eco_memory_tree.sync.notes import Note, tidy_body
 from eco_memory_tree.sync.pairing import Fields, Pairing
 
 _UNKNOWN = object()
@@ -56,18 +56,22 @@ def _merge(pairing: Pairing, note: Note, node: Node) -> list[Node]:
     if edits and is_denial(node):
         pairing.conflict(node.id, "a record of the permission gate cannot be changed")
         return []
-    clash = any(getattr(ours, name) != before.get(name, _UNKNOWN) for name in edits)
+    clash = None
+    if any(getattr(ours, name) != before.get(name, _UNKNOWN) for name in edits):
+        clash = "both sides changed"
     if edits.pop("digest", None):
         if not note.body:
             raise NodeError("the note is empty; its memory keeps its text")
         edits["content"] = note.body
+        if pairing.lost_its_id(node.id, note) and tidy_body(node.content) not in note.body:
+            clash = "the note lost its id and its text, and may be another one"
     refuse_forgery(edits.get("content"), set(edits.get("tags", ())) - set(ours.tags))
     pairing.record(node.id, note, theirs)
     if not clash:
         return [replace(node, **edits)] if edits else []
     copy = replace(node, id=new_id(), key=None, last_access=now())
     pairing.suffixes[copy.id] = " (conflict)"
-    pairing.conflict(node.id, f"both sides changed; the store's version is kept as {copy.id}", copy=copy.id)
+    pairing.conflict(node.id, f"{clash}; the store's version is kept as {copy.id}", copy=copy.id)
     return [replace(node, **edits), copy]
 
 

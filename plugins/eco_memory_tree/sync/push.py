@@ -7,7 +7,7 @@ from eco_host import EcoError
 from eco_memory_tree.denials import is_denial
 from eco_memory_tree.node import Node
 from eco_memory_tree.store import Synced
-from eco_memory_tree.sync.notes import BLANK, REVISION, Note, tidy_body
+from eco_memory_tree.sync.notes import BLANK, REVISION, Note, digest, tidy_body
 from eco_memory_tree.sync.pairing import Fields, Pairing
 from eco_memory_tree.sync.vault import Links
 
@@ -30,15 +30,21 @@ def push(nodes: dict[str, Node], pairing: Pairing) -> None:
             if id in nodes:
                 _push(pairing, links, nodes[id])
             elif id in pairing.removed:
-                pairing.vault.trash(path)
-                pairing.synced.pop(id, None)
-                pairing.report.trashed.append(path)
+                _trash(pairing, id)
         except OSError as error:
             pairing.skip(id, str(error.strerror))
         except UnicodeEncodeError:
             pairing.skip(id, "this system's locale cannot spell the name; use a UTF-8 locale")
         except EcoError as error:
             pairing.skip(id, str(error).removeprefix(f"{path}: "))
+
+
+def _trash(pairing: Pairing, id: str) -> None:
+    path = pairing.paths[id]
+    body, trashed = pairing.vault.notes[path].body, pairing.vault.trash(path)
+    pairing.report.trashed.append(path)
+    if (state := pairing.synced.pop(id, None)) and state.digest != digest(body):
+        pairing.conflict(id, f"it was edited, but its memory was removed; the edit is in {trashed}")
 
 
 def _push(pairing: Pairing, links: Links, node: Node) -> None:
