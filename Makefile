@@ -58,6 +58,7 @@ $(VENV)/.installed: pyproject.toml requirements.lock | $(UV)
 	$(UV) pip install -q --python $(VENV) --no-deps -e .
 	@touch $@
 
+# pip asks rustc for its version, and a rustup shim would then write in the home folder.
 .tools/bin/uv:
 	$(PYTHON) -m venv .tools
-	.tools/bin/pip install -q --no-cache-dir --disable-pip-version-check uv
+	RUSTUP_HOME=$(abspath .tools/rustup) .tools/bin/pip install -q --no-cache-dir --disable-pip-version-check uv

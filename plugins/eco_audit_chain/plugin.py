@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from eco_audit_chain import tools
 from eco_audit_chain.service import Audit
 from eco_audit_chain.settings import AuditSettings
+from eco_audit_chain.tools import add_tools
 from eco_host import Call, Context, Decision, Result, hookimpl
 
 if TYPE_CHECKING:
@@ -20,8 +20,7 @@ def plugin_setup(ctx: Context) -> None:
     for path in audit.paths:
         ctx.own(path)
     ctx.provide(SERVICE, audit)
-    for tool in tools.build(audit):
-        ctx.add_tool(tool, level="L1")
+    add_tools(ctx, audit)
 
 
 @hookimpl(trylast=True)  # another plugin may still stop the call

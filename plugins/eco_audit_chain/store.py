@@ -4,7 +4,6 @@ import fcntl
 import hashlib
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -15,7 +14,7 @@ import orjson
 
 from eco_audit_chain.records import MAX_LINE, VERSION, AuditError, Link
 from eco_audit_chain.signing import Statement, public_key_of
-from eco_host import make_private_dir
+from eco_host import make_private_dir, replacing
 
 SEGMENT = "audit-%012d.jsonl"
 HEAD_SIZE = 192
@@ -163,17 +162,8 @@ def locked(folder: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
 
 def replace_file(path: Path, data: bytes, *, sync: bool) -> None:
     """Put a private file in place in one step."""
-    descriptor, draft = tempfile.mkstemp(prefix=".draft-", dir=path.parent)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            if sync:
-                os.fsync(descriptor)
-        os.replace(draft, path)
-    except BaseException:
-        Path(draft).unlink(missing_ok=True)
-        raise
+    with replacing(path, sync=sync) as file:
+        file.buffer.write(data)
     if sync:
         sync_folder(path.parent)
 

@@ -1,7 +1,7 @@
 """The tools that a model may call. They only read, and each answer is bounded."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Annotated, Any, Literal
 
@@ -11,7 +11,7 @@ from pydantic import Field
 from eco_audit_chain.filters import Filters
 from eco_audit_chain.records import Record
 from eco_audit_chain.service import DEFAULT_LIMIT, MAX_LIMIT, Audit
-from eco_host import shorten
+from eco_host import Context, shorten
 
 MAX_BYTES = 256 * 2**10
 MAX_KEYS = 50
@@ -21,7 +21,7 @@ Limit = Annotated[int, Field(ge=0, description=f"How many records; over {MAX_LIM
 Offset = Annotated[int, Field(ge=0, description="How many records to skip first.")]
 
 
-def build(audit: Audit) -> list[Callable[..., Any]]:
+def add_tools(ctx: Context, audit: Audit) -> None:
     def eco_audit_verify() -> Record:
         """Check that the audit log is complete and unchanged. `error` names the first damage, if any."""
         return dict(audit.verify())
@@ -73,7 +73,8 @@ def build(audit: Audit) -> list[Callable[..., Any]]:
             "content": header + b"".join(kept).decode(),
         }
 
-    return [eco_audit_verify, eco_audit_stats, eco_audit_query, eco_audit_summary, eco_audit_export]
+    for tool in (eco_audit_verify, eco_audit_stats, eco_audit_query, eco_audit_summary, eco_audit_export):
+        ctx.add_tool(tool, level="L1")
 
 
 def _within_bounds(pieces: Iterable[bytes]) -> Iterator[bytes]:

@@ -6,10 +6,12 @@ from eco_host import ConfigError, Context, hookimpl
 from eco_memory_tree.service import Memory
 from eco_memory_tree.settings import MemorySettings
 from eco_memory_tree.store import Store
-from eco_memory_tree.tools import tools
+from eco_memory_tree.tools import add_tools
 
 if TYPE_CHECKING:
     import click
+
+SERVICE = "ecoMemory"
 
 
 @hookimpl
@@ -22,9 +24,8 @@ def plugin_setup(ctx: Context) -> None:
         ctx.own(path)
     ctx.on_close(store.close)
     memory = Memory(ctx, settings, store)
-    ctx.provide("ecoMemory", memory)
-    for function, level in tools(memory).items():
-        ctx.add_tool(function, level=level)
+    ctx.provide(SERVICE, memory)
+    add_tools(ctx, memory)
 
 
 @hookimpl

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal, get_args
 
-from eco_host import Context, EcoError, shorten
+from eco_host import Context, EcoError, replacing, shorten
 from eco_memory_tree.denials import is_prunable, refuse_change
-from eco_memory_tree.files import replacing
 from eco_memory_tree.hits import Hits
 from eco_memory_tree.node import (
     Node,

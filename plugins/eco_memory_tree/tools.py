@@ -1,10 +1,10 @@
 """The tools that a model sees. What a model writes may never pass for a record of the gate."""
 
-from collections.abc import Callable
 from typing import Annotated, Any
 
 from pydantic import Field
 
+from eco_host import Context
 from eco_memory_tree.denials import refuse_forgery
 from eco_memory_tree.node import NodeError
 from eco_memory_tree.service import Direction, Memory
@@ -15,9 +15,7 @@ Tags = Annotated[list[str] | None, Field(description="Only memories that have al
 Under = Annotated[str | None, Field(description="Only the memory with this id, and those under it.")]
 
 
-def tools(memory: Memory) -> dict[Callable[..., Reply | list[Reply]], str]:
-    """Each tool with its risk level."""
-
+def add_tools(ctx: Context, memory: Memory) -> None:
     def eco_memory_add(
         content: str, score: float = 1, tags: list[str] | None = None, parent_id: str | None = None
     ) -> Reply:
@@ -79,13 +77,9 @@ def tools(memory: Memory) -> dict[Callable[..., Reply | list[Reply]], str]:
         """
         return {"ok": True, **memory.prune(min_score, max_age_days, dry_run)}
 
-    return {
-        eco_memory_add: "L2",
-        eco_memory_search: "L1",
-        eco_memory_vector_search: "L1",
-        eco_memory_update: "L2",
-        eco_memory_delete: "L3",
-        eco_memory_stats: "L1",
-        eco_memory_sync: "L3",
-        eco_memory_prune: "L3",
-    }
+    for tool in (eco_memory_search, eco_memory_vector_search, eco_memory_stats):
+        ctx.add_tool(tool, level="L1")
+    for write in (eco_memory_add, eco_memory_update):
+        ctx.add_tool(write, level="L2")
+    for upkeep in (eco_memory_delete, eco_memory_sync, eco_memory_prune):
+        ctx.add_tool(upkeep, level="L3")

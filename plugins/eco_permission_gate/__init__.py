@@ -9,16 +9,16 @@ from eco_permission_gate.plugin import (
     tools_pre_execute,
     tools_result,
 )
-from eco_permission_gate.service import PolicyService
+from eco_permission_gate.service import Gate
 from eco_permission_gate.settings import GateSettings
 
 name = "eco-permission-gate"
 
 __all__ = [
     "Finding",
+    "Gate",
     "GateSettings",
     "Grant",
-    "PolicyService",
     "cli_commands",
     "name",
     "plugin_setup",

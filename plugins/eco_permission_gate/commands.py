@@ -11,13 +11,13 @@ import click
 
 from eco_host.cli import echo, echo_json, json_option, open_service
 from eco_permission_gate.grants import Grant
-from eco_permission_gate.service import PolicyService
+from eco_permission_gate.service import Gate
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
-def _service() -> PolicyService:
-    service: PolicyService = open_service("eco-permission-gate", "ecoPolicy", linked=["eco-audit-chain"])
+def _service() -> Gate:
+    service: Gate = open_service("eco-permission-gate", "ecoPolicy", linked=["eco-audit-chain"])
     return service
 
 

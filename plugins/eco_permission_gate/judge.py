@@ -51,7 +51,7 @@ class Judge:
         self._unlisted = self._by_mode("not on the whitelist")
         self._by_level = {
             "L1": Verdict("allow", "L1 only reads", "L1", "level"),
-            "L2": Verdict("allow", "L2 writes only in the safe zone", "L2", "level"),
+            "L2": Verdict("allow", "L2 is a local write in the safe zone", "L2", "level"),
             "L3": self._by_mode("L3 may run anything"),
             "L4": Verdict(l4_mode, f"L4 acts on an outside service (l4Mode: {l4_mode})", "l4Mode", "level"),
         }

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from eco_host import Call, Context, Decision, Result, hookimpl
 from eco_permission_gate import links
-from eco_permission_gate.service import PolicyService
+from eco_permission_gate.service import Gate
 from eco_permission_gate.tools import add_tools
 
 if TYPE_CHECKING:
@@ -15,20 +15,20 @@ SERVICE = "ecoPolicy"
 
 @hookimpl
 def plugin_setup(ctx: Context) -> None:
-    service = PolicyService(ctx)
+    service = Gate(ctx)
     ctx.provide(SERVICE, service)
     add_tools(ctx, service)
 
 
 @hookimpl(tryfirst=True)  # among equal verdicts the first is kept, and the gate's names its rule
 def tools_pre_execute(ctx: Context, call: Call) -> Decision:
-    service: PolicyService = ctx.get(SERVICE)
+    service: Gate = ctx.get(SERVICE)
     return service.decide(call)
 
 
 @hookimpl
 def tools_dispatch(ctx: Context, call: Call, decision: Decision) -> Decision | None:
-    service: PolicyService = ctx.get(SERVICE)
+    service: Gate = ctx.get(SERVICE)
     return service.confirm(call, decision)
 
 

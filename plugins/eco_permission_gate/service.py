@@ -26,7 +26,7 @@ def _stamp(path: Path) -> Stamp:
     return None
 
 
-class PolicyService:
+class Gate:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._grants = Grants(ctx.home / "grants.db")

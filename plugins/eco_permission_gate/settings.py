@@ -29,6 +29,8 @@ class Matchers(Section):
         if not given or not all(given.values()):
             empty = next((name for name, value in given.items() if not value), "match")
             raise ValueError(f'{empty} is empty; to match every call, write tools: ["*"]')
+        if joined := next((name for name in self.tools + self.hosts if "," in name), None):
+            raise ValueError(f"{joined!r} is one name; for several, write a list: [{joined}]")
         return self
 
 

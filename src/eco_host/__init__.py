@@ -3,10 +3,11 @@
 from eco_host.approval import ApprovalRequest, Approver, terminal_approver
 from eco_host.calls import Approval, Call, CallError, ErrorCode, Origin, Result
 from eco_host.config import Settings
-from eco_host.context import Context, make_private_dir
+from eco_host.context import Context
 from eco_host.decisions import Decision, Kind, Level, Part
 from eco_host.documents import Document, read_text
 from eco_host.errors import ConfigError, EcoError, PluginError, describe
+from eco_host.files import make_private_dir, replacing
 from eco_host.hookspecs import hookimpl
 from eco_host.host import Host
 from eco_host.pipeline import Ticket
@@ -48,6 +49,7 @@ __all__ = [
     "printable",
     "read_text",
     "redact",
+    "replacing",
     "shorten",
     "suggest",
     "terminal_approver",

@@ -1,10 +1,11 @@
 """Asking a person about a call."""
 
 import json
+import select
 import sys
 import threading
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from eco_host.calls import Approval, Call
 from eco_host.decisions import Decision
@@ -17,6 +18,8 @@ class ApprovalRequest:
 
     call: Call
     decision: Decision
+    #: False once the call has been given up, and the answer no longer matters.
+    is_open: Callable[[], bool] = field(default=lambda: True, repr=False, compare=False)
 
     def __str__(self) -> str:
         """The whole call and why it is asked about, with control characters made visible."""
@@ -48,6 +51,13 @@ def terminal_approver(request: ApprovalRequest) -> Approval:
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
         return Approval.UNAVAILABLE
     with _TERMINAL:
+        if not request.is_open():
+            return Approval.CANCELLED
         print(f"{request}\n[y]es, [a]lways for this same call, [N]o: ", end="", file=sys.stderr, flush=True)
+        # Under `acall` this is a worker thread, which must not hold the terminal for a call that has gone.
+        while not select.select([sys.stdin], [], [], 0.1)[0]:
+            if not request.is_open():
+                print("(withdrawn)", file=sys.stderr)
+                return Approval.CANCELLED
         line = sys.stdin.readline()
     return _ANSWERS.get(line.strip().lower(), Approval.REJECTED) if line else Approval.CANCELLED

@@ -119,7 +119,11 @@ class Config:
     def enabled(self, plugin: str) -> bool:
         """False when the plugin's section says `enabled: false`."""
         for layer in reversed(self._layers(plugin)):
-            if switch := {key: value for key, value in layer.values.items() if fold(key) == "enabled"}:
+            if switch := {
+                key: value
+                for key, value in layer.values.items()
+                if fold(key) == "enabled" and value is not None
+            }:
                 return _Switch.read(switch, layer.where).enabled
         return True
 

@@ -23,14 +23,6 @@ if TYPE_CHECKING:
 Undo = Callable[[], None]
 
 
-def make_private_dir(path: Path) -> Path:
-    """Create a folder, and each missing parent, for the user alone. Existing ones stay as they are."""
-    if not path.is_dir():
-        make_private_dir(path.parent)
-        path.mkdir(0o700, exist_ok=True)
-    return path
-
-
 @dataclass
 class Registry:
     """All that the plugins of one host share."""

@@ -45,14 +45,17 @@ class Host:
         self.approver = approver
         self._installed = installed()
         wanted: dict[str, object] = {}
-        for plugin in (
-            self._installed if plugins is None else [plugins] if isinstance(plugins, str) else plugins
-        ):
-            if (name := name_of(plugin, wanted)) in wanted:
+        if isinstance(plugins, Mapping) or not isinstance(plugins, Iterable | None):
+            raise PluginError("`plugins` is a list of names and objects; settings go in `config=`")
+        listed = self._installed if plugins is None else [plugins] if isinstance(plugins, str) else plugins
+        for plugin in listed:
+            if (name := name_of(plugin, wanted, self._installed.values())) in wanted:
                 raise PluginError(f"the plugin {name!r} is loaded twice")
             wanted[name] = plugin
         folder = Path(home).expanduser().absolute() if home else default_home()
-        self._config = Config(config, folder, Path(cwd or "").absolute(), {*self._installed, *wanted})
+        self._config = Config(
+            config, folder, Path(cwd or "").expanduser().absolute(), {*self._installed, *wanted}
+        )
         self._registry = Registry(folder, self._config)
         self._plugins = Plugins(self._registry)
         self._loading = threading.RLock()
@@ -76,7 +79,7 @@ class Host:
         with self._loading:
             if self._pipeline.closed:
                 raise PluginError("the host is closed")
-            name = name_of(plugin, self.plugins)
+            name = name_of(plugin, self.plugins, self._installed.values())
             with self._config.adding(name, settings):
                 self._plugins.load(name, resolve(plugin, self._installed))
             return name

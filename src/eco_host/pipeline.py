@@ -19,7 +19,7 @@ from eco_host.text import shorten, suggest
 from eco_host.tools import MAX_NAME, Tool, is_tool_name
 from eco_host.values import ArgumentError, snapshot
 
-_UNOPPOSED = Decision("allow", "no plugin objects", by="host")
+_UNOPPOSED = Decision("allow", "no plugin judges this call", by="host")
 _CLOSED = Decision("deny", "the host is closed", by="host")
 _ANSWERS = {True: Approval.ALLOWED_ONCE, False: Approval.REJECTED, None: Approval.UNAVAILABLE}
 _OUTCOMES = {
@@ -115,8 +115,12 @@ class Pipeline:
     def _call(self, name: str, args: object, origin: Origin) -> Call:
         if not is_tool_name(name):
             raise ArgumentError(f"a tool's name is 1 to {MAX_NAME:,} printable characters")
-        tool = self._tools.get(name)
-        return Call(name, snapshot({} if args is None else args), tool.level if tool else None, **origin)
+        taken = snapshot({} if args is None else args)
+        if (tool := self._tools.get(name)) is None:
+            return Call(name, taken, None, **origin)
+        for key, default in tool.defaults.items():
+            taken.setdefault(key, default)
+        return Call(name, taken, tool.level, **origin)
 
     def admit(self, name: str, args: object, origin: Origin) -> Ticket:
         """Take the snapshot. A call that cannot be taken comes back already ended."""
@@ -219,7 +223,9 @@ class Pipeline:
             outcome = Approval.ALLOWED_ALWAYS
         elif approver:
             try:
-                answer = await invoke(approver, (ApprovalRequest(call, ask),), {})
+                answer = await invoke(
+                    approver, (ApprovalRequest(call, ask, lambda: ticket.result is None),), {}
+                )
                 outcome = _ANSWERS[answer] if isinstance(answer, bool) else Approval(answer)
             except Exception as error:
                 detail = f" (the approver failed: {describe(error)})"
@@ -250,6 +256,8 @@ class Pipeline:
                 answer = function(ctx, call, result)
                 if not isinstance(answer, Result | Decision | None):
                     raise TypeError(f"expected a Result, a Decision or None, got {type(answer).__name__}")
+                if isinstance(answer, Result) and not isinstance(answer.error, CallError | None):
+                    raise TypeError(f"a result's error is a CallError, not {type(answer.error).__name__}")
             except Exception as error:
                 answer = _failure(ctx, "tools_post_execute", call, error)
             if isinstance(answer, Result):

@@ -1,7 +1,7 @@
 """Finding, checking, loading and unloading plugins."""
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from importlib.metadata import EntryPoint, entry_points
 from itertools import count
 from typing import Any, NamedTuple
@@ -42,9 +42,12 @@ def resolve(plugin: object, points: dict[str, EntryPoint]) -> object:
         raise PluginError(f"{name_of(plugin)} failed to load: {describe(error)}") from error
 
 
-def name_of(plugin: object, taken: Collection[str] = ()) -> str:
-    """A plugin's own name. One that has none is called after its class, and numbered if need be."""
-    for name in (plugin, getattr(plugin, "name", None), getattr(plugin, "__name__", None)):
+def name_of(plugin: object, taken: Collection[str] = (), points: Iterable[EntryPoint] = ()) -> str:
+    """A plugin's own name, or that of its entry point. With neither it is called after its class."""
+    kind = plugin if isinstance(plugin, type) else type(plugin)
+    value = plugin.__name__ if inspect.ismodule(plugin) else f"{kind.__module__}:{kind.__qualname__}"
+    published = next((point.name for point in points if point.value == value), None)
+    for name in (plugin, getattr(plugin, "name", None), published, getattr(plugin, "__name__", None)):
         if isinstance(name, str):
             return name
     name = type(plugin).__name__
@@ -118,6 +121,8 @@ class Plugins:
                     raise PluginError(
                         f"{name}: {caller.name} must be a plain function, not async or a wrapper"
                     )
+                if inspect.getfullargspec(impl.function).kwonlyargs:
+                    raise PluginError(f"{name}: {caller.name} cannot take keyword-only arguments")
         for hook in HOOKS.keys() - implemented:
             if inspect.isroutine(getattr(plugin, hook, None)):
                 raise PluginError(f"{name}: {hook} lacks the @hookimpl decorator")

@@ -92,6 +92,7 @@ def test_the_first_of_many_rules_wins(gate):
         ({"rules": [{"match": {"tools": "x"}, "action": "block"}]}, "'allow', 'ask' or 'deny'"),
         ({"rules": [deny(hosts="https://example.com/a")]}, "expected a host"),
         ({"rules": [deny(params={"comand": "dd *"})]}, "did you mean 'command'"),
+        ({"rules": [deny(tools="a, b")]}, "write a list: [a, b]"),
         ({"riskOverrides": {"x": "L5"}}, "'L5'"),
         ({"l3Whitelist": [" "]}, "must not be blank"),
         ({"l4Mode": "auto"}, "'ask' or 'deny'"),

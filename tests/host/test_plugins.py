@@ -102,7 +102,8 @@ def cli_commands():
 def test_a_bad_subcommand_names_its_plugin(install, cli, returned, cause):
     install("clash", "clash", f"import click, eco_host\ncli_commands = eco_host.hookimpl(lambda: {returned})")
     done = cli("--help")
-    assert done.returncode == 2 and "clash" in done.stderr and cause in done.stderr
+    assert done.returncode == (0 if "/" in returned else 2)
+    assert "clash" in done.stderr and cause in done.stderr
 
 
 class Misspelt:

@@ -7,8 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from eco_host import ConfigError, EcoError
-from eco_memory_tree.files import replacing
+from eco_host import ConfigError, EcoError, replacing
 from eco_memory_tree.node import MAX_CONTENT
 from eco_memory_tree.sync.notes import MAX_FRONT_MATTER, Note, parse
 

@@ -55,7 +55,9 @@ def build() -> click.Group:
         try:
             commands: list[Any] = list(cast(Any, impl.function()) or ())
         except Exception as error:
-            raise PluginError(f"{impl.plugin_name} failed in cli_commands: {describe(error)}") from error
+            # The other commands must go on working, or the user could not even switch it off and check.
+            echo(f"Warning: {impl.plugin_name} failed in cli_commands: {redact(describe(error))}", err=True)
+            continue
         for command in commands:
             if command.name in root.commands:
                 raise PluginError(f"{impl.plugin_name}: the subcommand {command.name!r} already exists")

@@ -2,13 +2,11 @@
 
 import os
 import shlex
-import shutil
-import tempfile
 from importlib.metadata import files
 from pathlib import Path
 from typing import Any
 
-from eco_host import ConfigError, EcoError, make_private_dir, read_text
+from eco_host import ConfigError, EcoError, make_private_dir, read_text, replacing
 from eco_host.adapters.hooks.agents import AGENTS, Agent, Json
 from eco_host.adapters.hooks.jsonc import JsonText
 
@@ -126,13 +124,6 @@ def _read(path: Path) -> JsonText:
 def _write(path: Path, text: str) -> None:
     """In one step, behind any link, and with the old file's permissions."""
     target = path.resolve()
-    with tempfile.TemporaryDirectory(dir=make_private_dir(target.parent)) as scratch:
-        new = Path(scratch, target.name)
-        new.touch(0o600)
-        with open(new, "wb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, new)
-        new.replace(target)
+    make_private_dir(target.parent)
+    with replacing(target) as file:
+        file.write(text)
