@@ -56,7 +56,7 @@ def _matches(pieces: list[str], text: str) -> bool:
     start, end = len(pieces[0]), len(text) - len(pieces[-1])
     if start > end or not text.startswith(pieces[0]) or not text.endswith(pieces[-1]):
         return False
-    for piece in pieces[1:-1]:
+    for piece in pieces[1:-1] if len(pieces) > 2 else ():
         if (start := text.find(piece, start, end)) < 0:
             return False
         start += len(piece)

@@ -15,7 +15,7 @@ from eco_permission_gate import safeguards
 from eco_permission_gate.globs import Match
 from eco_permission_gate.paths import Target
 from eco_permission_gate.policy import Policy
-from eco_permission_gate.rules import Rule, explained, touches
+from eco_permission_gate.rules import explained, touches
 from eco_permission_gate.shell.patterns import CommandPattern
 from eco_permission_gate.shell.steps import Step
 from eco_permission_gate.shell.values import HOLE, Command
@@ -49,6 +49,7 @@ class Judge:
         self._own = safeguards.OwnFiles(owned)
         self._mode, l4_mode = policy.settings.mode, policy.settings.l4_mode
         self._unlisted = self._by_mode("not on the whitelist")
+        self._by_rule = [Verdict(r.action, r.reason, r.label, place=r.index) for r in policy.rules.all]
         self._by_level = {
             "L1": Verdict("allow", "L1 only reads", "L1", "level"),
             "L2": Verdict("allow", "L2 is a local write in the safe zone", "L2", "level"),
@@ -150,7 +151,9 @@ class Judge:
             if before is not None and candidate.index >= before:
                 break
             if (match := candidate.test(subject)) is Match.YES:
-                rule, verdict = candidate, _by_rule(candidate, step)
+                rule, verdict = candidate, self._by_rule[candidate.index]
+                if step and rule.allows:
+                    verdict = verdict._replace(patterns=tuple(p for p in rule.commands if p.allows(step)))
                 break
             if match:
                 doubt = doubt or (f"cannot be analysed: it may match {candidate.label}", candidate.label)
@@ -191,11 +194,6 @@ class Judge:
 @lru_cache(maxsize=4096)  # a policy has few verdicts, and a frozen dataclass is slow to make
 def _decision(level: Level, verdict: Verdict) -> Decision:
     return Decision(verdict.kind, verdict.reason, level, verdict.by, verdict.rule)
-
-
-def _by_rule(rule: Rule, step: Step | None) -> Verdict:
-    patterns = tuple([p for p in rule.commands if p.allows(step)]) if step and rule.allows else ()
-    return Verdict(rule.action, rule.reason, rule.label, "rule", patterns, rule.index)
 
 
 def _shown(text: str) -> str:

@@ -97,12 +97,12 @@ class Policy:
         """A call's level: by an override, as the tool declares, by a well-known name or prefix, or L3."""
         known = self.known(tool)
         viewing = known.reads_when and args.get(known.reads_when[0]) == known.reads_when[1]
-        return known, self.override(tool) or declared or ("L1" if viewing else known.level)
+        return known, (self._overrides and self.override(tool)) or declared or (
+            "L1" if viewing else known.level
+        )
 
     def override(self, tool: str) -> Level | None:
         """Where the config and PERMISSION.md disagree, the higher level holds."""
-        if not self._overrides:
-            return None
         return max(filter(None, (source.get(tool) for source in self._overrides)), default=None)
 
     def summary(self) -> dict[str, Any]:

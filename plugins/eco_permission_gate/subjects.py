@@ -50,7 +50,7 @@ def subjects(
     start = cwd or folders.workspace
     # A tool such as `shell_status`, which the user has put below L3, need not have a command.
     if not known.command or (level < "L3" and args.keys().isdisjoint(known.command)):
-        touched = []
+        touched: list[Target] = []
         for path, mode, tree in accesses(tool, known, level, args):
             touched += folders.targets(path, mode, (start,), tree)
         return [Subject(tool, args, touched)]

@@ -304,6 +304,15 @@ def test_a_checkpoint_of_a_trimmed_record_does_not_pass_for_proof(audit, tmp_pat
     assert audit.verify([tmp_path / "7", tmp_path / "9"])["ok"]
 
 
+def test_a_checkpoint_of_the_last_trimmed_record_is_held_against_what_follows(filled, open_audit, tmp_path):
+    other = open_audit(auditDir=tmp_path / "other")
+    for _ in range(8):
+        other.append({"another": "history"})
+    (tmp_path / "8").write_text(json.dumps(other.checkpoint()))
+    filled.trim(time.time() + 10)
+    assert "rewritten" in filled.verify([tmp_path / "8"])["error"]
+
+
 def test_trim_refuses_a_damaged_log(filled, segments):
     segments(filled)[0].write_bytes(b"")
     with pytest.raises(AuditError, match="damaged"):

@@ -119,9 +119,9 @@ commit 9fceb02d0ae598e95dc970b74767f19372d61af8
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS.strip().split("\n"))
-@pytest.mark.parametrize("padding", ["", "a line\n" * 50], ids=["short", "long"])
+@pytest.mark.parametrize("padding", ["", "a line\n" * 200], ids=["short", "long"])
 def test_a_secret_is_masked_by_its_shape(spelling, padding):
-    redacted = redact(padding + spelling.replace("§", SECRET).replace("¶", "\n"))
+    redacted = redact(padding + spelling.replace("§", SECRET).replace("¶", "\n") + "\n" + padding)
     assert SECRET not in redacted and MASK in redacted and redacted.startswith(padding)
 
 

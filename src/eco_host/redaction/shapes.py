@@ -76,6 +76,7 @@ _TRIGGERS = [
     (word, [i for i, (words, _) in enumerate(_SHAPES) if word in words.split("|")])
     for word in dict.fromkeys("|".join(words for words, _ in _SHAPES).split("|"))
 ]
+_FAR_FROM_THE_SECRET = {"curl", "</", "://", "private key"}
 _NAME_WORDS = ["pass", "pw", "secret", "token", "key", "auth", "cookie", "credential", "jwt", "otp", "_pat"]
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 # Grouped by first letter, so that the search tries few words at each place.
@@ -178,11 +179,26 @@ def _mask_named(text: str, lower: str) -> str:
     return "".join([*kept, text[done:]])
 
 
+def _is_near(pattern: re.Pattern[str], word: str, text: str, lower: str) -> bool:
+    """Whether the pattern may match, by the lines around its word: a pass over all the text is slow."""
+    if len(text) < 1000 or word in _FAR_FROM_THE_SECRET or len(lower) != len(text):
+        return True
+    at = lower.find(word)
+    while at >= 0:
+        start = text.rfind("\n", 0, max(at - 200, 0)) + 1
+        end = text.find("\n", at + 400)  # so a word up to 200 before `end` has been given its context
+        if pattern.search(text, start, len(text) if end < 0 else end):
+            return True
+        at = -1 if end < 0 else lower.find(word, end - 200)
+    return False
+
+
 def redact_text(text: str) -> str:
     lower = text.lower()
     if len(text) < 200 and not _ANY_WORD.search(lower):  # on longer text, `in` is faster than a regex
         return text
     masked = text
-    for i in sorted({i for word, shapes in _TRIGGERS if word in lower for i in shapes}):
+    hits = [(i, word) for word, shapes in _TRIGGERS if word in lower for i in shapes]
+    for i in sorted({i for i, word in hits if _is_near(_PATTERNS[i], word, text, lower)}):
         masked = _PATTERNS[i].sub(_mask_shape, masked)
     return _mask_named(masked, lower if masked is text else masked.lower())
