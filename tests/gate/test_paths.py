@@ -33,7 +33,7 @@ def make(folder, *names):
             "cd nowhere; cat secrets/a",
             "(cd src); cat secrets/a",
             "{ cd src & }; cat secrets/a",
-            "! cd secrets; cat a",
+            "! cd src; cat ../secrets/a",
             "cat /proc/self/cwd/secrets/a",
             "cd src | ls; cat secrets/a",
             "d=secrets; cat $d/a",

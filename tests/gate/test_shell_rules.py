@@ -156,7 +156,7 @@ UNANALYSABLE = [
     ),
     *(
         "cat $(echo .env)",
-        "cat $(xargs pwd)",
+        "cat $(chroot x pwd)",
         'cat "$f"',
         "grep $pattern",
         'cd "$d"; cat f',
