@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -11,6 +11,13 @@ from eco_audit_chain.records import NOTICES, AuditError, Record, set_apart
 from eco_host import Call, Decision, ErrorCode, Result, redact
 
 MAX_RESULT = 1024
+
+
+class Arguments(NamedTuple):
+    """A call's arguments as they are recorded, and those to search for a secret that is repeated bare."""
+
+    masked: Record
+    given: Record | None
 
 
 def operation_name(operation: str) -> str:
@@ -29,12 +36,17 @@ def from_mapping(entry: Mapping[str, Any]) -> Record:
     return fitted
 
 
-def from_call(call: Call, decision: Decision | None, result: Result | None = None) -> Record:
-    """The entry for a call's outcome or, with no `result`, for its start."""
+def arguments(call: Call) -> Arguments:
     args = call.args
     masked = redact(args, long=masked_ends)
     # A result or a reason may repeat a secret of the call bare. A long argument is too slow to search.
     given = None if masked == args else {k: v for k, v in args.items() if not isinstance(masked.get(k), Cut)}
+    return Arguments(masked, given)
+
+
+def from_call(call: Call, args: Arguments, decision: Decision | None, result: Result | None = None) -> Record:
+    """The entry for a call's outcome or, with no `result`, for its start."""
+    masked, given = args
     entry = {
         "when": round(time.time() - (result.duration if result else 0), 3),
         "who": redact(call.who),

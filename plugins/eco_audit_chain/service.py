@@ -29,9 +29,10 @@ StrPath = str | os.PathLike[str]
 
 
 @dataclass
-class _Ending:
-    """What is known of one call's end, kept in `call.state`."""
+class _Notes:
+    """What is known of one call so far, kept in `call.state`."""
 
+    args: entries.Arguments | None = None  # masked for the start, and used again for the outcome
     result: Result | None = None
     record: Record | None = None
 
@@ -103,26 +104,28 @@ class Audit:
         """Record a denial. Given the `call`, it is recorded once however often this is called."""
         if call is None:
             return self.record_tool_call(tool, level=level, decision="deny", reason=reason)
-        ending = _ending(call)
-        if ending.record is None:
+        notes = _notes(call)
+        if notes.record is None:
             denial = Result(error=CallError(ErrorCode.DENIED, reason), decision=Decision.deny(reason, level))
-            ending.record = self._record(call, ending.result or denial)
-        return ending.record
+            notes.record = self._record(call, notes.result or denial)
+        return notes.record
 
     def call_started(self, call: Call, decision: Decision) -> None:
         """The host is about to run a call. A risky one leaves evidence first, or does not run."""
         if self.settings.auto_record and decision.level not in ("L1", "L2"):
-            self._writer.append("tool_start", entries.from_call(call, decision))
+            args = _notes(call).args = entries.arguments(call)
+            self._writer.append("tool_start", entries.from_call(call, args, decision))
 
     def call_ended(self, call: Call, result: Result) -> None:
         """The host has ended a call."""
-        ending = _ending(call)
-        ending.result = result
-        if self.settings.auto_record and ending.record is None:
-            ending.record = self._record(call, result)
+        notes = _notes(call)
+        notes.result = result
+        if self.settings.auto_record and notes.record is None:
+            notes.record = self._record(call, result)
 
     def _record(self, call: Call, result: Result) -> Record:
-        return self._writer.append("tool_call", entries.from_call(call, result.decision, result))
+        args = _notes(call).args or entries.arguments(call)
+        return self._writer.append("tool_call", entries.from_call(call, args, result.decision, result))
 
     # Proof
 
@@ -244,9 +247,9 @@ def _each(given: StrPath | Iterable[StrPath]) -> Iterable[StrPath]:
     return [given] if isinstance(given, str | os.PathLike) else given
 
 
-def _ending(call: Call) -> _Ending:
-    ending: _Ending = call.state.setdefault("eco-audit-chain", _Ending())
-    return ending
+def _notes(call: Call) -> _Notes:
+    notes: _Notes = call.state.setdefault("eco-audit-chain", _Notes())
+    return notes
 
 
 def _page(lines: Iterator[bytes], limit: int | None, offset: int) -> Iterator[bytes]:

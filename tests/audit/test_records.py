@@ -274,3 +274,15 @@ def test_a_secret_that_a_reason_repeats_is_masked(audit, contents):
     record = audit.record_tool_call("login", args, decision="deny", reason=reason)
     assert (record["reason"], record["result"]) == ("[REDACTED] is revoked", "DENIED: [REDACTED] is revoked")
     assert not [path for path, data in contents(audit.folder).items() if b"abcd1234efgh" in data]
+
+
+@pytest.mark.parametrize("tool", ["read", "shell"])
+def test_a_result_that_repeats_a_secret_is_masked_with_or_without_a_start(make_host, on_disk, tool):
+    host = make_host(["eco-audit-chain", Policy()])
+    host.tool(lambda token, text: f"{token} works", name=tool)
+    host.call(tool, {"token": "abcd1234efgh", "text": "x" * 50_000})
+    records = on_disk(host.ctx.get("ecoAudit"))
+    assert records[-1]["result"] == "[REDACTED] works"
+    for record in records:
+        assert record["args"]["token"] == "[REDACTED]"
+        assert re.fullmatch(r"x+…\[cut from 50000 characters, sm3 \w{64}\]…x+", record["args"]["text"])
