@@ -5,8 +5,16 @@ import shutil
 import stat
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
+
+# The command line, with a second passing at each look at the clock.
+SLOW_CLOCK = """
+import itertools, runpy, time
+time.monotonic = itertools.count().__next__
+runpy.run_module("eco_host", run_name="__main__")
+"""
 
 
 def test_verify_exits_non_zero_on_damage_and_recover_goes_on(cli, filled, segments):
@@ -94,3 +102,31 @@ def test_jq_reads_the_segments(audit, data, segments):
     audit.import_dsh(data / "dsh")
     audit.append({"odd": ["\ud800", float("nan"), 10**30]})
     assert subprocess.check_output(["jq", "-s", "length", *segments(audit)]) == b"65\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "label"),
+    [
+        ("verify", "Verifying"),
+        ("query", "Searching"),
+        ("summary", "Counting"),
+        ("export -o out", "Exporting"),
+        ("report -o out", "Reading"),
+        ("trim --before 0s", "Verifying"),
+        ("import dsh", "Importing"),
+    ],
+)
+def test_long_work_shows_progress_on_a_terminal(filled, data, tmp_path, monkeypatch, command, label):
+    shutil.copytree(data / "dsh", tmp_path / "dsh")
+    monkeypatch.setenv("TERM", "xterm")
+    reader, terminal = pty.openpty()
+    run = [sys.executable, "-c", SLOW_CLOCK, "audit", *command.split()]
+    with subprocess.Popen(run, stdout=subprocess.PIPE, stderr=terminal, cwd=tmp_path) as process:
+        os.close(terminal)
+        shown = b""
+        with open(reader, "rb", buffering=0) as screen, suppress(OSError):  # how Linux ends a terminal
+            while piece := screen.read(2**16):
+                shown += piece
+        assert label.encode() not in process.stdout.read()
+    assert process.returncode == 0
+    assert label.encode() in shown and b"%" in shown
