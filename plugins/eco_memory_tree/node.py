@@ -62,12 +62,7 @@ def new_id() -> str:
 
 
 def new_node(
-    content: str,
-    score: float = 1,
-    tags: Iterable[str] = (),
-    parent_id: str | None = None,
-    source: str = "manual",
-    key: str | None = None,
+    content: str, score: float, tags: Iterable[str], parent_id: str | None, source: str, key: str | None
 ) -> Node:
     """A checked node with a fresh id."""
     moment = now()

@@ -38,7 +38,7 @@ def pull(tables: Tables, pairing: Pairing) -> None:
 def _create(pairing: Pairing, id: str, note: Note) -> list[Node]:
     theirs = pairing.fields(id, note)
     pairing.record(id, note, theirs)
-    node = new_node(note.body, note.score, note.tags, source="obsidian")
+    node = new_node(note.body, note.score, note.tags, parent_id=None, source="obsidian", key=None)
     return [replace(node, id=id, parent_id=theirs.parent_id)]
 
 
