@@ -60,6 +60,28 @@ def test_every_file_of_the_store_is_private_and_claimed(make_host, tmp_path, vau
     assert vault not in host.ctx.owned
 
 
+def test_an_add_is_committed_to_a_synced_log(memory, monkeypatch):
+    opened, connect = [], sqlite3.connect
+    monkeypatch.setattr("sqlite3.connect", lambda *a, **k: opened.append(connect(*a, **k)) or opened[-1])
+    memory.add("x")
+    writer = opened[-1]
+    assert writer.total_changes
+    assert writer.execute("PRAGMA journal_mode").fetchone() == ("wal",)
+    assert writer.execute("PRAGMA synchronous").fetchone() == (2,)  # FULL
+
+
+def test_a_failure_while_indexing_stores_nothing(memory, store_file, everything):
+    kept = memory.add("kept")
+    with closing(sqlite3.connect(store_file)) as db:
+        db.execute("CREATE TRIGGER fail BEFORE UPDATE ON totals BEGIN SELECT RAISE(ABORT, 'broken'); END")
+    with pytest.raises(StoreError, match="broken"):
+        memory.add("half")
+    with pytest.raises(StoreError, match="broken"):
+        memory.update(kept.id, content="half")
+    assert everything(memory) == {kept.id: kept}
+    assert [hit.node for hit in memory.search("kept half")] == [kept]
+
+
 def test_threads_lose_no_add_and_no_count(memory):
     def work(i):
         memory.add("repeat", source="gate", key="k")

@@ -1,3 +1,4 @@
+import errno
 import os
 import shutil
 import tempfile
@@ -332,6 +333,80 @@ def test_a_bad_note_is_named_left_alone_and_holds_up_no_other(memory, vault, fam
     assert (problem["path"], report["imported"], report["exported"]) == ("Beans.md", ["Good.md"], ["Good.md"])
     assert cause in problem["reason"]
     assert ((vault / "Beans.md").read_bytes(), memory.get(child.id)) == (content, child)
+
+
+KEYS = st.sampled_from(
+    ["id", "ID", "score", "tags", "Tags", "'tags'", "parent", "parent_id", "eco_revision", "own", "<<", "? k"]
+)
+SCRAPS = st.sampled_from(
+    [
+        *"\n\r\t\x00\x85\u2028\ufeff\"'[]{},#|>\\",
+        *("---\n", "...\n", "\n  ", "\n- ", ": ", "&a ", "*a", "!!str ", '"\\ud83c"', '"\\0"', "温室"),
+        *("denied", "[SECURITY] denied x", "[[Good]]", "[[0]]", "[[../..]]"),
+    ]
+)
+JUNK = st.lists(SCRAPS | st.text(max_size=3), max_size=6).map("".join)
+VALUES = st.sampled_from(
+    [
+        *("", "x", "2", "-0.0", "1e999", "9" * 400, "true", "~", "denied", "&a x", "*a", "x # why"),
+        *("[]", "[a, [b]]", "{a: b}", "{tags: a}", "\n- a\n-", "|\n  a\n", "[[Good]]", "'[[0#x|y]]'"),
+    ]
+)
+
+
+@st.composite
+def fuzzed_notes(draw):
+    """Front matter and a body, often with junk or raw bytes spliced in somewhere."""
+    lines = "".join(
+        f"{key}: {value}\n" for key, value in draw(st.dictionaries(KEYS, VALUES | JUNK, max_size=4)).items()
+    )
+    note = f"---\n{lines}---\n{draw(JUNK)}".encode()
+    at = draw(st.integers(0, len(note)))
+    return note[:at] + draw(st.just(b"") | JUNK.map(str.encode) | st.binary(max_size=4)) + note[at:]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow], max_examples=30)
+@given(st.lists(fuzzed_notes(), min_size=8, max_size=8))
+def test_any_bytes_in_a_note_are_taken_or_named_and_left_alone(make_host, tmp_path, everything, notes):
+    vault = Path(tempfile.mkdtemp(dir=tmp_path))
+    written = {f"{number}.md": note + f" needle{number}".encode() for number, note in enumerate(notes)}
+    for name, content in {**written, "Good.md": b"good"}.items():
+        (vault / name).write_bytes(content)
+    config = {"storeFile": vault.with_suffix(".db"), "obsidianVault": vault}
+    with make_host(["eco-memory-tree"], {"eco-memory-tree": config}) as host:
+        memory = host.ctx.get("ecoMemory")
+        report, nodes = settle(memory, vault, everything), everything(memory).values()
+    assert "Good.md" in report["imported"]
+    skipped = {problem["path"]: problem["reason"] for problem in report["skipped"]}
+    for number, (name, content) in enumerate(written.items()):
+        if name in skipped:
+            assert skipped[name].startswith(f"{name}:")
+            assert (vault / name).read_bytes() == content
+        else:
+            (taken,) = (node for node in nodes if node.content.endswith(f"needle{number}"))
+            assert taken.content in (vault / name).read_text()
+    assert not any("denied" in node.tags or node.content.startswith("[SECURITY]") for node in nodes)
+
+
+def test_front_matter_may_be_one_mebibyte_and_no_more(memory, vault):
+    for name, size in (("At.md", 2**20), ("Over.md", 2**20 + 1)):
+        (vault / name).write_text(f"---\n{'own: '.ljust(size - 1, 'x')}\n---\ntext")
+    report = memory.sync("from")
+    assert report["imported"] == ["At.md"]
+    assert [problem["reason"] for problem in report["skipped"]] == ["Over.md: the front matter is over 1 MiB"]
+
+
+def test_a_write_that_fails_leaves_the_note_whole(memory, vault, family, sync, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left")
+
+    memory.update(family[1].id, content="Peas")
+    before = files(vault)
+    with monkeypatch.context() as patch:
+        patch.setattr("os.fsync", full)
+        assert memory.sync()["skipped"] == [{"path": "Beans.md", "reason": "Beans.md: No space left"}]
+    assert files(vault) == before
+    assert sync()["exported"] == ["Beans.md"]
 
 
 def test_no_note_forges_changes_or_deletes_a_denial(memory, vault, denial, sync):
