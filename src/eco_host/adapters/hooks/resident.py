@@ -104,10 +104,10 @@ class Resident:
         with gone, self._listener.accept()[0] as connection:
             connection.settimeout(SEND_SECONDS)
             reply = self._reply(*marshal.loads(eco_hook.receive(connection)))
+            self._code.watch_imports()  # before the reply, or an edit made just after it would go unseen
             connection.sendall(marshal.dumps(reply, 4))
             if self._stopping:
                 connection.detach()  # it closes with the process, so the client waits for the end
-        self._code.watch_imports()
         signal.alarm(0)
         return True
 
