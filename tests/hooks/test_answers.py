@@ -2,6 +2,8 @@
 
 import json
 
+from eco_host.adapters.hooks.agents import AGENTS
+
 NO_PUSH = """
 eco-permission-gate:
   rules: [{match: {params: {command: "git push*"}}, action: deny, reason: Not now.}]
@@ -98,6 +100,16 @@ def test_bad_input_stops_the_call_and_names_the_cause(hooks):
     # On these two, exit status 2 would hide a result, or keep the agent from stopping.
     assert hooks.run("gemini", input=hooks.payload("gemini", "after", cwd=None)).returncode == 1
     assert hooks.run("claude", input={"hook_event_name": "Stop"}).returncode == 0
+
+
+def test_a_config_that_is_broken_from_the_start_stops_every_agents_call_and_hides_no_result(hooks):
+    hooks.configure("eco-permission-gate:\n  mdoe: auto")
+    for name, agent in AGENTS.items():
+        for event, status in ({agent.before: 2} | dict.fromkeys(agent.after, 1)).items():
+            stage = "before" if event == agent.before else "after"
+            done = hooks.run(name, input=hooks.payload(name, stage, "ls", hook_event_name=event))
+            assert (done.returncode, done.stdout) == (status, ""), (name, event)
+            assert "eco.yaml:2" in done.stderr
 
 
 def test_a_failure_to_record_stops_a_risky_call_and_hides_no_result(hooks):

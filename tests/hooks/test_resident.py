@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import distribution
 
 
 def wait_until(condition):
@@ -82,6 +83,14 @@ def test_it_follows_the_config_and_a_broken_one_stops_calls(hooks):
     assert [record["ok"] for record in hooks.records("policy_reload")][:2] == [True, False]
 
 
+def test_with_auto_reload_an_edit_is_followed_and_recorded_once(hooks):
+    hooks.configure("eco-permission-gate: {autoReload: true}")
+    assert hooks.before() == "ask"
+    hooks.configure("eco-permission-gate: {autoReload: true, mode: deny}")
+    assert [hooks.before(), hooks.before()] == ["deny", "deny"]
+    assert [record["ok"] for record in hooks.records("policy_reload")] == [True]
+
+
 def test_each_hook_is_judged_in_its_own_environment(hooks, tmp_path):
     (tmp_path / "strict.yaml").write_text("eco-permission-gate: {mode: deny}")
     assert hooks.before(env={"ECO_GATE_MODE": "auto"}) is None
@@ -112,6 +121,22 @@ def test_it_follows_what_is_installed(hooks, plugin):
     plugin("@hookimpl\ndef tools_pre_execute(): return Decision.deny('new plugin')")
     assert hooks.before("claude", "ls") == "deny"
     assert hooks.before("claude", "ls", env={"PYTHONPATH": ""}) is None
+
+
+def test_an_upgrade_replaces_the_host(hooks, plugin, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # a new __pycache__ would count as a change too
+    site = plugin("@hookimpl\ndef tools_result(): pass")
+    assert [hooks.before(), hooks.before()] == ["ask", "ask"]
+    old = hooks.tell("status")
+    assert old["hooks_answered"] == 2
+    info = site / "eco_host-99.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: eco-host\nVersion: 99\n")
+    (info / "entry_points.txt").write_text(distribution("eco-host").read_text("entry_points.txt"))
+    assert hooks.before() == "ask"
+    new = hooks.tell("status")
+    assert old["version"] != new["version"] == "99"
+    assert old["pid"] != new["pid"]
 
 
 def test_it_follows_edits_to_code_that_is_installed_in_place(hooks, plugin, tmp_path, monkeypatch):
