@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from eco_host import EcoError
@@ -356,17 +356,20 @@ VALUES = st.sampled_from(
 
 @st.composite
 def fuzzed_notes(draw):
-    """Front matter and a body, often with junk or raw bytes spliced in somewhere."""
-    lines = "".join(
-        f"{key}: {value}\n" for key, value in draw(st.dictionaries(KEYS, VALUES | JUNK, max_size=4)).items()
-    )
+    """Half have odd values only, since most junk is stopped as bad YAML before a field is read."""
+    rough = draw(st.booleans())
+    keys = draw(st.dictionaries(KEYS, VALUES | JUNK if rough else VALUES, min_size=1, max_size=4))
+    lines = "".join(f"{key}: {value}\n" for key, value in keys.items())
     note = f"---\n{lines}---\n{draw(JUNK)}".encode()
+    if not rough:
+        return note
     at = draw(st.integers(0, len(note)))
-    return note[:at] + draw(st.just(b"") | JUNK.map(str.encode) | st.binary(max_size=4)) + note[at:]
+    return note[:at] + draw(JUNK.map(str.encode) | st.binary(max_size=4)) + note[at:]
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow], max_examples=30)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow], max_examples=50)
 @given(st.lists(fuzzed_notes(), min_size=8, max_size=8))
+@example([b"[SECURITY] denied x", b"---\nown: &a denied\nTags: [*a]\n---\n"])
 def test_any_bytes_in_a_note_are_taken_or_named_and_left_alone(make_host, tmp_path, everything, notes):
     vault = Path(tempfile.mkdtemp(dir=tmp_path))
     written = {f"{number}.md": note + f" needle{number}".encode() for number, note in enumerate(notes)}
