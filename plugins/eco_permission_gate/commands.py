@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import click
+from pydantic.alias_generators import to_camel
 
 from eco_host.cli import echo, echo_json, json_option, open_service
 from eco_permission_gate.grants import Grant
@@ -35,8 +36,7 @@ def show(as_json: bool) -> None:
         return echo_json(summary)
     echo(f"digest: {summary.pop('digest')}")
     for name, value in summary.pop("settings").items():
-        key = re.sub("_(.)", lambda match: match[1].upper(), name)
-        echo(f"{key}: {value if isinstance(value, str) else json.dumps(value)}")
+        echo(f"{to_camel(name)}: {value if isinstance(value, str) else json.dumps(value)}")
     for name, entries in summary.items():
         if entries:
             echo(f"\n{name.replace('_', ' ').capitalize()}", bold=True)

@@ -5,7 +5,8 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-_HOLE = "\0"
+#: Stands for text that is unknown until run time. No path or shell text can hold a NUL.
+HOLE = "\0"
 MAX_OPTIONAL_FOLDERS = 6
 
 
@@ -43,9 +44,9 @@ class Glob:
         """Like `matches`, for text in which a NUL stands for anything, or for no word at all."""
         if self.matches(text):
             return Match.YES
-        if _HOLE not in text:
+        if HOLE not in text:
             return Match.NO
-        ways = [way.split(_HOLE) for way in (text, text.removesuffix(f" {_HOLE}"))]
+        ways = [way.split(HOLE) for way in (text, text.removesuffix(f" {HOLE}"))]
         return Match.MAYBE if any(_overlap(a, b) for a in self._forms for b in ways) else Match.NO
 
 

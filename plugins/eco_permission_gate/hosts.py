@@ -6,8 +6,10 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
+from eco_permission_gate.globs import HOLE
+
 #: Stands for a host that is computed, or that clients would read in different ways.
-UNKNOWN = "\0"
+UNKNOWN = HOLE
 
 _URL = re.compile(r"(?:://|\b(?:https?|wss?|ftp):(?!//))[/\\]*+([^\s/?#\"'<>`]*+)", re.IGNORECASE)
 _SCP = re.compile(r"[\w.-]++@([\w.-]++):|([\w-]++\.[\w.-]++):(?!//)")

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 from eco_host import Decision, Kind, Level, Part, redact, shorten
 from eco_permission_gate import safeguards
-from eco_permission_gate.globs import Match
+from eco_permission_gate.globs import HOLE, Match
 from eco_permission_gate.paths import Target
 from eco_permission_gate.policy import Policy
 from eco_permission_gate.rules import explained, touches
 from eco_permission_gate.shell.patterns import CommandPattern
 from eco_permission_gate.shell.steps import Step
-from eco_permission_gate.shell.values import HOLE, Command
+from eco_permission_gate.shell.values import Command
 from eco_permission_gate.shell.variables import is_harmless
 from eco_permission_gate.subjects import Subject, subjects
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from eco_host import Level
+from eco_permission_gate.globs import HOLE
 from eco_permission_gate.paths import Access, Mode, Tree, choices
-from eco_permission_gate.shell.values import HOLE
 
 
 class Search(NamedTuple):
@@ -37,6 +37,10 @@ class Known(NamedTuple):
     patch: tuple[str, ...] = ()
     #: The arguments that hold globs of files to read.
     globs: tuple[str, ...] = ()
+
+    def level_for(self, args: dict[str, Any]) -> Level:
+        views = self.reads_when and args.get(self.reads_when[0]) == self.reads_when[1]
+        return "L1" if views else self.level
 
 
 SHELL = Known("L3", command=("command", "cmd"))
@@ -146,9 +150,7 @@ def accesses(tool: str, known: Known, level: Level, args: dict[str, Any]) -> lis
     if not paths and known.search is None:
         return []
     # An override changes who is asked, not what a tool that is known to write does.
-    writes = known.level == "L2" and not (
-        known.reads_when and args.get(known.reads_when[0]) == known.reads_when[1]
-    )
+    writes = known.level_for(args) == "L2"
     reads = level == "L1" or known.level == "L1" or known.reads_when
     mode: Mode = known.mode or ("write" if writes else "read" if reads else "any")
     tree = Tree() if mode != "read" and _REMOVES.search(tool) else None

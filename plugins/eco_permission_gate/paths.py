@@ -8,14 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from eco_permission_gate.globs import Glob
+from eco_permission_gate.globs import HOLE, Glob
 from eco_permission_gate.lazy import lazy
 
 #: name: only metadata. read: content may be printed. use: read, but not to be printed.
 #: write: changed. any: the gate cannot tell which.
 Mode = Literal["name", "read", "use", "write", "any"]
 
-_HOLE = "\0"
 _PATH_MAX = 4096
 _CHOICE = re.compile(r"([^{}]*)\{([^{}]*,[^{}]*)\}([^{}]*)")
 _INHERITED = ("ECO_HOME", "ECO_CONFIG", "TMPDIR")
@@ -41,7 +40,7 @@ class Tree(NamedTuple):
         """What globs may reach: the files and folders that they name or, if one is unclear, everything."""
         names: list[str] = []
         for glob in (choice for each in globs for choice in choices(each)):
-            if glob.startswith("!") or "{" in glob or "(" in glob or _HOLE in glob:
+            if glob.startswith("!") or "{" in glob or "(" in glob or HOLE in glob:
                 return cls()
             *folders, name = glob.split("/")
             names += [folder for folder in folders if folder.strip("*.")] + [name or "*"]
@@ -89,14 +88,14 @@ class Target:
 
     def __init__(self, path: str, mode: Mode, tree: Tree | None) -> None:
         self.path, self.mode, self.tree = path, mode, tree
-        self.unknown = _HOLE in path
+        self.unknown = HOLE in path
 
     @lazy
     def resolved(self) -> tuple[str, ...]:
         """The file that the kernel finds, and the one that a tool finds if it drops `x/..` first."""
         path = self.path
         if self.unknown:  # the unknown part may hold `..`
-            return (_HOLE + path.rpartition(_HOLE)[2],)
+            return (HOLE + path.rpartition(HOLE)[2],)
         if "/.." not in path and len(path) < _PATH_MAX:
             return (_real(path),)
         ways = (path, os.path.normpath(path))
@@ -173,7 +172,7 @@ class Folders:
 
     def targets(self, path: str, mode: Mode, starts: Iterable[str], tree: Tree | None = None) -> list[Target]:
         """Where `path` leads from each of the folders that the call may be in."""
-        if path.startswith("~") and _HOLE not in path:
+        if path.startswith("~") and HOLE not in path:
             path = os.path.expanduser(path)
         if path.startswith("/proc/self/cwd"):
             path = "." + path.removeprefix("/proc/self/cwd")
@@ -182,7 +181,7 @@ class Folders:
         return [Target(f"{start.rstrip('/')}/{path}", mode, tree) for start in starts]
 
     def is_ours(self, folder: str) -> bool:
-        if _HOLE in folder:
+        if HOLE in folder:
             return False
         real = self._real_workspace if folder.rstrip("/") == self.workspace else os.path.realpath(folder)
         return is_under(real, self._real_workspace) or any(zone.matches(real + "/") for zone in self._zones)

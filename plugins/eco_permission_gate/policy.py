@@ -96,10 +96,7 @@ class Policy:
     def classify(self, tool: str, args: dict[str, Any], declared: Level | None = None) -> tuple[Known, Level]:
         """A call's level: by an override, as the tool declares, by a well-known name or prefix, or L3."""
         known = self.known(tool)
-        viewing = known.reads_when and args.get(known.reads_when[0]) == known.reads_when[1]
-        return known, (self._overrides and self.override(tool)) or declared or (
-            "L1" if viewing else known.level
-        )
+        return known, (self._overrides and self.override(tool)) or declared or known.level_for(args)
 
     def override(self, tool: str) -> Level | None:
         """Where the config and PERMISSION.md disagree, the higher level holds."""

@@ -8,14 +8,13 @@ from typing import Any
 
 from eco_host import shorten
 from eco_permission_gate import hosts
-from eco_permission_gate.globs import Glob, Match, PrefixIndex
+from eco_permission_gate.globs import HOLE, Glob, Match, PrefixIndex
 from eco_permission_gate.known_tools import SHELL
 from eco_permission_gate.lazy import lazy
 from eco_permission_gate.paths import Folders, Target, is_under
 from eco_permission_gate.settings import RuleSpec
 from eco_permission_gate.shell.patterns import CommandPattern
 from eco_permission_gate.shell.steps import Step
-from eco_permission_gate.shell.values import HOLE
 from eco_permission_gate.shell.variables import is_harmless
 from eco_permission_gate.subjects import Subject
 
@@ -95,8 +94,11 @@ class Rule:
             return Match.NO
         found, step = Match.YES, subject.step
         for key, globs in self.params.items():
-            value = subject.args.get(key) if self.allows else subject.folded().get(key.lower())
-            if not (step and key in SHELL.command) and not self._param(globs, value):
+            if step and key in SHELL.command:
+                continue
+            if not self._param(
+                globs, subject.args.get(key) if self.allows else subject.folded().get(key.lower())
+            ):
                 return Match.NO
         if step and self.commands:
             if self.allows:
@@ -137,17 +139,15 @@ class Rule:
         return Match.YES if paths and all(inside) else Match.NO
 
     def _hosts(self, names: list[str]) -> Match:
-        hits = [
-            Match.MAYBE
-            if name == hosts.UNKNOWN
-            else Match.YES
-            if any(g.matches(name) for g in self.hosts)
-            else Match.NO
-            for name in names
-        ]
+        hits = [self._host(name) for name in names]
         if self.allows:
             return Match.YES if hits and min(hits) is Match.YES else Match.NO
         return max(hits, default=Match.NO)
+
+    def _host(self, name: str) -> Match:
+        if name == hosts.UNKNOWN:
+            return Match.MAYBE
+        return Match.YES if any(glob.matches(name) for glob in self.hosts) else Match.NO
 
 
 @dataclass(slots=True)

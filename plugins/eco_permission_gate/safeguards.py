@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from eco_permission_gate.globs import HOLE
 from eco_permission_gate.paths import Folders, Target, Tree, is_under
 
 _SECRET = re.compile(
@@ -117,7 +118,7 @@ class OwnFiles:
         if target.mode not in ("write", "any"):
             return ""
         if target.unknown:  # what is known of it may already be inside a folder of ours
-            folder = target.path.partition("\0")[0].rpartition("/")[0]
+            folder = target.path.partition(HOLE)[0].rpartition("/")[0]
             return folder and self.changed_by(Target(folder, target.mode, None))
         tree = target.tree
         for name in target.names:
@@ -154,7 +155,7 @@ def own_subcommand(words: list[str]) -> str:
 def _subcommand(rest: list[str]) -> str:
     names = [w for w, before in zip(rest, ["", *rest], strict=False) if w[:1] != "-" and before != "--config"]
     first, second = [*names, "", ""][:2]
-    if "\0" in first:
+    if HOLE in first:
         return "…"
     harmless = _OWN_SUBCOMMANDS.get(first)
     if (

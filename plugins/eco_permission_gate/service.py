@@ -27,12 +27,14 @@ def _stamp(path: Path) -> Stamp:
 
 
 class Gate:
+    _judge: Judge
+
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._grants = Grants(ctx.home / "grants.db")
         self._reloading = threading.RLock()
         self._stamps: dict[Path, Stamp] = {}
-        self._judge = self._load(None)
+        self._load(None)
 
     @property
     def settings(self) -> GateSettings:
@@ -43,7 +45,7 @@ class Gate:
         """Where relative paths start. Tools that take paths should start from here too."""
         return Path(self._judge.policy.folders.workspace)
 
-    def _load(self, previous: Policy | None) -> Judge:
+    def _load(self, previous: Policy | None) -> None:
         """Each file is stamped before it is read, so that an edit in between is seen next time."""
         ctx = self._ctx
         stamps = {ctx.config_file: _stamp(ctx.config_file)} if ctx.config_file else {}
@@ -58,8 +60,7 @@ class Gate:
                     ctx.own(path)
             judge = Judge(Policy(settings, text, ctx.cwd), ctx.owned)
             check_examples(judge.policy)
-            self._judge = judge
-            return judge
+            self._judge = judge  # before the stamps, so that no call finds new stamps and an old policy
         finally:
             self._stamps = stamps
 

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Protocol
 
+from eco_permission_gate.globs import HOLE
 from eco_permission_gate.shell.nodes import Unanalysable
 from eco_permission_gate.shell.options import flags, read_options
-from eco_permission_gate.shell.values import HOLE, NUMBER, Command, Loose, State, may_be_flag
+from eco_permission_gate.shell.values import NUMBER, Command, Loose, State, may_be_flag
 from eco_permission_gate.shell.variables import is_harmless
 from eco_permission_gate.shell.wrappers import Inner, is_stream
 

@@ -8,11 +8,12 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from eco_permission_gate.globs import HOLE
 from eco_permission_gate.paths import Access, Mode, Tree
 from eco_permission_gate.shell.find import read_find
 from eco_permission_gate.shell.options import Flags, Options, flags, read_options
 from eco_permission_gate.shell.scripts import CHECKS
-from eco_permission_gate.shell.values import HOLE, Found, Loose
+from eco_permission_gate.shell.values import Found, Loose
 
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/sbin", "/usr/sbin")
 _GIT_HARMLESS = flags("-P --no-pager --no-optional-locks --literal-pathspecs --no-replace-objects -C=")
@@ -167,7 +168,7 @@ def _apply(entry: _Entry, args: list[str], usage: Usage) -> None:
     mode: Mode = (
         "name" if entry.quiet and options.has(entry.quiet) and not options.has(entry.loud) else "read"
     )
-    tree = _search(entry, options)
+    tree, dashes = _search(entry, options), "--" in args
     for i, word in enumerate(operands):
         role = roles[min(i, len(roles) - 1)]
         if role == "text":
@@ -175,7 +176,7 @@ def _apply(entry: _Entry, args: list[str], usage: Usage) -> None:
         if role == "read" or (isinstance(word, Loose) and role == "text" and "read" in roles):
             usage.accesses.append(_access(word, mode, tree))
         elif role == "use":
-            usage.accesses += _git_operand(word, entry.safe, "--" in args, mode, tree)
+            usage.accesses += _git_operand(word, entry.safe, dashes, mode, tree)
         elif role == "host":
             usage.remotes.append(word)
             usage.accesses += _anything([word], "use") if word.startswith("file:") else []

@@ -6,6 +6,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 
+from eco_permission_gate.globs import HOLE
 from eco_permission_gate.shell.nodes import (
     Arithmetic,
     Array,
@@ -16,7 +17,7 @@ from eco_permission_gate.shell.nodes import (
     Variable,
     Word,
 )
-from eco_permission_gate.shell.values import HOLE, NUMBER, Loose, State, is_number
+from eco_permission_gate.shell.values import NUMBER, Loose, State, is_number
 from eco_permission_gate.shell.variables import may_be_secret
 
 MAX_CHARACTERS = 8 * 2**20

@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from eco_permission_gate.shell.values import HOLE, Found, Loose, may_be_flag
+from eco_permission_gate.globs import HOLE
+from eco_permission_gate.shell.values import Found, Loose, may_be_flag
 
 _PLAIN = re.compile(
     r"[!(),]|-(?:a|and|o|or|not|d|depth|daystart|empty|executable|false|true|follow|ls|mount|xdev|noleaf"

@@ -1,8 +1,10 @@
 """A command's options and operands, told apart in the way of getopt."""
 
+from functools import cache
 from typing import NamedTuple
 
-from eco_permission_gate.shell.values import HOLE, Loose, may_be_flag
+from eco_permission_gate.globs import HOLE
+from eco_permission_gate.shell.values import Loose, may_be_flag
 
 #: Each flag, and what follows it: nothing (""), text ("="), text only if attached ("?"),
 #: a file that is read ("<"), a file that is written (">") or a host ("@"). With "#" it takes the next
@@ -10,6 +12,7 @@ from eco_permission_gate.shell.values import HOLE, Loose, may_be_flag
 Flags = dict[str, str]
 
 
+@cache  # the specs are constants of the gate
 def flags(spec: str) -> Flags:
     """Read `-abc -n= --name= --file<`. A mark after `-abc` goes for each letter."""
     table = {}

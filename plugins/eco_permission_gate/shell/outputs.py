@@ -6,9 +6,10 @@ import tempfile
 from pathlib import Path
 from typing import TypeAlias
 
+from eco_permission_gate.globs import HOLE
 from eco_permission_gate.shell.find import read_find
 from eco_permission_gate.shell.nodes import Redirect, Simple
-from eco_permission_gate.shell.values import HOLE, NUMBER, Command, Found
+from eco_permission_gate.shell.values import NUMBER, Command, Found
 
 _HERE = re.compile(r"-z|--|\*\.\w+")
 _FILTER = re.compile(r"(?:sort|uniq|head|tail)(?: -[rnuz0-9]+| [0-9]+)*|e?grep(?: -[viEF]+)* [^-\s]\S*")

@@ -7,11 +7,11 @@ a path to the program, global options, and the order and spelling of flags.
 import re
 from collections.abc import Callable
 
-from eco_permission_gate.globs import Glob, Match
+from eco_permission_gate.globs import HOLE, Glob, Match
 from eco_permission_gate.paths import Folders
 from eco_permission_gate.shell.spellings import Spelling
 from eco_permission_gate.shell.steps import Form, Step
-from eco_permission_gate.shell.values import HOLE, may_be_flag
+from eco_permission_gate.shell.values import may_be_flag
 from eco_permission_gate.shell.wrappers import RUNNERS
 
 _TOKEN = re.compile(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from eco_permission_gate.shell.values import HOLE
+from eco_permission_gate.globs import HOLE
 
 
 def _until(name: str, regex: bool) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 
+from eco_permission_gate.globs import HOLE
 from eco_permission_gate.shell import wrappers
 from eco_permission_gate.shell.builtins import BUILTINS, DECLARATIONS, RESERVED
 from eco_permission_gate.shell.expansion import Expander
@@ -27,7 +28,7 @@ from eco_permission_gate.shell.nodes import (
 )
 from eco_permission_gate.shell.outputs import Piped, output, paths_printed
 from eco_permission_gate.shell.syntax import parse
-from eco_permission_gate.shell.values import HOLE, NUMBER, Command, State
+from eco_permission_gate.shell.values import NUMBER, Command, State
 from eco_permission_gate.shell.variables import is_evaluated, is_harmless, steers_programs
 
 MAX_STEPS = 20_000
@@ -106,18 +107,18 @@ class Tracer(Expander):
                 for command in self.commands[start:]:
                     command.secret = command.secret or self.secret
             case Opaque():
-                self.doubt(node.source, node.reason)
+                self._doubt(node.source, node.reason)
                 for found in node.found:
                     self._whatever(found)
 
-    def doubt(self, source: str, reason: str) -> None:
+    def _doubt(self, source: str, reason: str) -> None:
         self.commands.append(Command(source, [], self.state.folders, outer=self._outer, doubt=reason))
 
     def _attempt(self, word: Word) -> None:
         try:
             self.text(word)
         except Unanalysable as error:
-            self.doubt("((...))", str(error))
+            self._doubt("((...))", str(error))
 
     def _whatever(self, node: Node) -> State:
         """Run a node, after which the script goes on whether it succeeded or not."""
@@ -215,7 +216,7 @@ class Tracer(Expander):
         self.state = self.state.assign(name, value)
         setting = f"{name}={value}"
         if is_evaluated(name):
-            self.doubt(f"{name}=...", f"bash acts on the value of ${name}")
+            self._doubt(f"{name}=...", f"bash acts on the value of ${name}")
         elif steers_programs(name) and not is_harmless(setting):
             self.commands.append(Command(f"{name}=...", [], self.state.folders, [setting], outer=self._outer))
 

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-#: Stands for text that is unknown until run time. Shell text cannot hold a NUL, so it is never ambiguous.
-HOLE = "\0"
+from eco_permission_gate.globs import HOLE
 
 
 class Loose(str):

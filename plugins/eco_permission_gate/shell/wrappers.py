@@ -1,11 +1,13 @@
 """Commands that run other commands."""
 
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
+from eco_permission_gate.globs import HOLE
 from eco_permission_gate.shell.find import RUNS, read_find
 from eco_permission_gate.shell.options import Options, flags, read_options
-from eco_permission_gate.shell.values import HOLE, Found, Loose
+from eco_permission_gate.shell.values import Found, Loose
 
 
 class Inner(NamedTuple):
@@ -40,12 +42,10 @@ class _Wrapper(NamedTuple):
 
 
 _SUDO = "-AbBEHiknPSsvlK --login --shell --preserve-env? --non-interactive -uUgCpRrtTh= --user= --group="
-_RUNNER = (
-    "-q --quiet --frozen --locked --no-sync --isolated --no-project --offline --active --all-extras -y --yes"
-)
-_RUNNER += " --with= --from= --spec= -p= --python= --package= --extra= --group= --project= -n= --name= -m"
-_RUNNER += " --no-dev --dev --all-groups --all-packages --no-cache --exact --script --module --no-install"
-_RUNNER += " --no-capture-output --live-stream --env-file= --only-group= --with-requirements= --prefix="
+_RUNNER = """-qym -pn= --quiet --frozen --locked --no-sync --isolated --no-project --offline --active
+    --all-extras --yes --with= --from= --spec= --python= --package= --extra= --group= --project= --name=
+    --no-dev --dev --all-groups --all-packages --no-cache --exact --script --module --no-install
+    --no-capture-output --live-stream --env-file= --only-group= --with-requirements= --prefix="""
 #: These run a project's tools, so that allowing one is allowing what it runs.
 RUNNERS = [
     *("uvx", "npx", "bunx", "uv run", "pipx run", "poetry run", "pipenv run", "pdm run", "conda run"),
@@ -147,14 +147,9 @@ def _generic(name: str, options: Options, piped: list[Found] | None) -> Unwrappe
     skipped, words = options.operands[: wrapper.skip], options.operands[wrapper.skip :]
     if any(isinstance(word, Loose) for word in skipped):
         return Unwrapped([], doubt=f"an operand of {name} is computed")
-    count = 0
-    while (
-        name in ("env", "cross-env", "sudo", "time")
-        and words[count:]
-        and (words[count] == "-" or _ASSIGNMENT.match(words[count]))
-    ):
-        count += 1
-    env, words = tuple(words[:count]), words[count:]
+    sets = name in ("env", "cross-env", "sudo", "time")
+    env = tuple(takewhile(lambda word: word == "-" or _ASSIGNMENT.match(word), words)) if sets else ()
+    words = words[len(env) :]
     if any(isinstance(word, Loose) for word in env):
         return Unwrapped([Inner(words)], doubt=f"an operand of {name} is computed")
     folder = next(reversed(options.values(flags(wrapper.folder))), None) if wrapper.folder else None
@@ -189,12 +184,11 @@ def _fill(words: list[str], mark: str, items: list[str]) -> list[str]:
     for word in words:
         if word == mark:
             filled += items
+        elif mark in word:
+            text = word.replace(mark, part)
+            filled.append(Loose(text) if isinstance(word, Loose) else text)
         else:
-            filled.append(
-                (Loose if isinstance(word, Loose) else str)(word.replace(mark, part))
-                if mark in word
-                else word
-            )
+            filled.append(word)
     return filled
 
 
@@ -215,14 +209,13 @@ def _find(args: list[str]) -> Unwrapped | None:
 
 def _on_request(name: str, args: list[str]) -> Unwrapped | None:
     """The commands that `fd -x`, `git bisect run`, `git submodule foreach` and `git rebase -x` are given."""
-    for i, word in enumerate(args):
-        rest = args[i + 1 :]
+    for i, word in enumerate(args, 1):
         if name == "fd" and word in ("-x", "-X", "--exec", "--exec-batch"):
-            return Unwrapped([Inner([*rest, HOLE])])
-        if name == "git" and word in ("bisect", "submodule") and rest[:1] in (["run"], ["foreach"]):
-            return Unwrapped([Inner([], " ".join(w for w in rest[1:] if w != "--recursive"))])
+            return Unwrapped([Inner([*args[i:], HOLE])])
+        if name == "git" and word in ("bisect", "submodule") and args[i : i + 1] in (["run"], ["foreach"]):
+            return Unwrapped([Inner([], " ".join(w for w in args[i + 1 :] if w != "--recursive"))])
         if name == "git" and word == "rebase":
-            scripts = read_options(rest, flags("-x= --exec=")).values(("-x", "--exec"))
+            scripts = read_options(args[i:], flags("-x= --exec=")).values(("-x", "--exec"))
             return Unwrapped([Inner([], script) for script in scripts])
     return None
 
