@@ -238,6 +238,15 @@ def test_writing_a_file_that_runs_later_asks(gate, path):
     assert host.check("read_file", {"path": path}).kind == "allow"
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["git push origin HEAD", "git reset --hard HEAD", "git checkout HEAD -- a", "gh api --method=HEAD x"],
+)
+def test_the_revision_head_is_not_taken_for_the_file(shell, command):
+    assert shell(command, l3Whitelist=["git", "gh"]) == "allow"
+    assert shell("cp x HEAD", mode="auto") == shell("ln -s x sub/HEAD", mode="auto") == "ask"
+
+
 @pytest.fixture
 def guarded(make_host, workspace):
     """A host that allows everything, with its config and policy file in the workspace."""
@@ -273,6 +282,17 @@ def guarded(make_host, workspace):
             "find . -name '*.md' -exec rm {} +",
             "sort -o eco.yaml x",
         ),
+        *("touch -m eco.yaml", "rsync -avt x eco.yaml", "rsync --remove-source-files -a eco.yaml x"),
+        *("rsync --log-file=eco.yaml a b", "rsync --log-file eco.yaml a b", "install -d $ECO_HOME/x y"),
+        *("curl --trace eco.yaml a.test", "wget -qa eco.yaml a.test", "wget --output-file=eco.yaml a.test"),
+        *("curl -sO https://a.test/eco.yaml?v=1", "wget -N -P data https://a.test/store.db"),
+        *(
+            "git clone --separate-git-dir=$ECO_HOME/x a.test/b",
+            "ssh -E eco.yaml a",
+            "http -o eco.yaml a.test",
+        ),
+        *("sort --out eco.yaml x", "cp --target-dir $ECO_HOME x", "less -o eco.yaml x"),
+        "find . " + "'(' " * 3000 + "-delete",
         *("git diff --output=eco.yaml", "git checkout -- eco.yaml", "sudo truncate -s0 eco.yaml"),
         *(
             "eco-host grant add '*'",
@@ -306,6 +326,12 @@ def test_no_rule_lets_a_command_change_the_products_files(guarded, command):
             "eco-host grant add --help",
             'mypy src/eco_host "$f"',
             "pip install eco-host mcp",
+        ),
+        *("rsync -avt eco.yaml /tmp/x", "touch -r eco.yaml x", "install -m 600 eco.yaml /tmp/x"),
+        *(
+            "curl -s https://a.test/eco.yaml",
+            "wget -O x https://a.test/eco.yaml",
+            "wget -P x a.test/eco.yaml",
         ),
         *("eco-host audit verify", "eco-host grant list", "eco-host audit verify --config eco.yaml"),
     ],
@@ -357,6 +383,19 @@ def test_hosts_are_matched_as_parsed(gate, url, is_it):
 )
 def test_an_allow_needs_every_host_to_be_certain(shell, command):
     assert shell(command, rules=[rule("allow", hosts="example.com")]) == "ask"
+
+
+@pytest.mark.parametrize(
+    ("command", "kind"),
+    [
+        *[(c, "allow") for c in ("curl -so /dev/null URL", "curl -O URL/a.zip", "cd /; wget -qO- URL/a")],
+        *[(c, "ask") for c in ("cd ~; curl -O URL/a", "cd ~; wget URL", "curl -O URL/.envrc")],
+        ("curl --trace ~/x URL", "ask"),
+    ],
+)
+def test_an_allowed_host_does_not_allow_a_download_to_anywhere(shell, command, kind):
+    text = command.replace("URL", "https://example.com")
+    assert shell(text, rules=[rule("allow", hosts="example.com")]) == kind
 
 
 def test_hosts_are_found_in_prose_and_remotes_but_not_in_file_content(gate):

@@ -6,6 +6,7 @@ import tomllib
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
+from itertools import pairwise
 from typing import Any
 
 from eco_permission_gate.globs import HOLE
@@ -55,6 +56,8 @@ class _Entry:
         self.never = re.compile(data["never"]) if "never" in data else None
         self.loud = flags(data.get("loud", ""))
         self.edits: bool = data.get("edits", False)
+        self.open: bool = data.get("open", False)
+        self.changes = flags(data.get("changes", ""))
         self.strict = "only" in data
         self.flags = flags(data.get("only", data.get("flags", "")).format_map(shared))
         self.roles: list[str] = data.get("operands", "text").split()
@@ -97,8 +100,9 @@ def describe(words: list[str], own: list[str] | None) -> Usage:
         if not entry or (entry.safe and not usage.read_only):
             args = usage.bare[2:] if name == "git" else words[1:]
             # Off its list of flags, a reader may write where a flag says; only an editor writes its operands.
-            edits = not entry or entry.edits or "none" in entry.roles
-            usage.accesses += _anything(args if edits else [a for a in args if a[:1] == "-"], "any")
+            if entry and not entry.edits and "none" not in entry.roles:
+                args = _unlisted_values(args, entry.flags)
+            usage.accesses += _anything(args, "any")
     usage.read_only = usage.read_only and usage.plain is usage.bare
     usage.confined = (usage.confined or usage.read_only) and usage.plain is usage.bare
     return usage
@@ -161,8 +165,10 @@ def _apply(entry: _Entry, args: list[str], usage: Usage) -> None:
     usage.read_only = entry.safe and (options.listed or not entry.strict)
     usage.confined = entry.confined
     _flag_values(entry, options, usage)
+    if entry.open and not options.listed:
+        usage.accesses += _anything(_unlisted_values(args, entry.flags), "any")
     if roles[0] in ("copy", "move"):
-        usage.accesses += _transfer(options, roles[0] == "move")
+        usage.accesses += _transfer(entry, options)
         return
     operands = _without_jq_values(args, entry) if usage.bare[0] == "jq" else options.operands
     mode: Mode = (
@@ -183,6 +189,8 @@ def _apply(entry: _Entry, args: list[str], usage: Usage) -> None:
         elif role in _ROLES:
             usage.accesses.append(_access(word, *_ROLES[role]))
         usage.read_only = usage.read_only and role in ("text", "read", "use", "name")
+    if usage.remotes:
+        usage.accesses += _downloads(usage, options)
     if tree and len(operands) < len(roles):
         usage.accesses.append(Access(".", mode, tree))
     if usage.read_only and entry.needs:
@@ -198,7 +206,8 @@ def _flag_values(entry: _Entry, options: Options, usage: Usage) -> None:
         mark = entry.flags.get(flag)
         if mark == ">":
             usage.read_only = False
-            usage.accesses.append(Access(value, "write"))
+            if value != "/dev/null" and not (value == "-" and "host" in entry.roles):
+                usage.accesses.append(Access(value, "write"))
         elif mark == "<" or (isinstance(value, Loose) and "read" in entry.roles):
             usage.accesses.append(Access(value, "read"))
         elif value and (mark in (None, "@") or "@" in value or "=<" in value or flag == "-L"):
@@ -207,6 +216,25 @@ def _flag_values(entry: _Entry, options: Options, usage: Usage) -> None:
                 usage.remotes.append(value)
             elif mark is None:  # `--to-command=x` may be anything
                 usage.confined = False
+
+
+def _unlisted_values(args: list[str], table: Flags) -> list[str]:
+    """Each flag that is not listed, which may hold its value, and else the word that follows it."""
+    values = []
+    for word, following in pairwise([*args, ""]):
+        if word[:1] == "-" and not read_options([word], table).listed:
+            values += [word] if "=" in word else [word, following]
+    return values
+
+
+def _downloads(usage: Usage, options: Options) -> list[Access]:
+    """The files that `curl -O`, and `wget` without `-O`, name after their addresses."""
+    flagged = options.has(("-O", "--output-document", "--spider", "--remote-name", "--remote-name-all"))
+    if usage.bare[0] != ("curl" if flagged else "wget"):
+        return []
+    folder = [".", *options.values(("--output-dir", "-P", "--directory-prefix"))][-1]
+    names = (re.split("[?#]", remote)[0].rpartition("/")[2] for remote in usage.remotes)
+    return [Access(f"{folder}/{name or 'index.html'}", "write") for name in names]
 
 
 def _git_operand(word: str, prints: bool, after_dashes: bool, mode: Mode, tree: Tree | None) -> list[Access]:
@@ -242,9 +270,10 @@ def _search(entry: _Entry, options: Options) -> Tree | None:
     return Tree.of(names)._replace(skipped=tuple(skipped))
 
 
-def _transfer(options: Options, moves: bool) -> list[Access]:
+def _transfer(entry: _Entry, options: Options) -> list[Access]:
     """`cp` and `mv` write the last operand or, if that is a folder, the sources' names in it."""
-    folders = options.values(("-t", "--target-directory"))
+    moves = entry.roles == ["move"] or options.has(entry.changes)
+    folders = options.values(("-t", "--target-directory")) if "--target-directory" in entry.flags else []
     sources = options.operands if folders else options.operands[:-1]
     links = options.has(("-l", "-s", "--link", "--symbolic-link"))  # a link lets the source be changed later
     deep = _WHOLE if options.has(("-r", "-R", "-a", "--recursive", "--archive")) else None
@@ -274,4 +303,4 @@ def _anything(args: list[str], mode: Mode) -> list[Access]:
             accesses.append(Access(word[2:], mode))
         if (value := word.partition(";")[0].rpartition("=")[2].lstrip("@<")) and value != word:
             accesses.append(Access(value, mode))
-    return accesses
+    return [access for access in accesses if access.path != "HEAD"]  # git's revision, or HTTP's method

@@ -17,6 +17,7 @@ _WITH_VALUE = re.compile(
 RUNS = {"-exec", "-execdir", "-ok", "-okdir"}
 _WRITES = {"-fls", "-fprint", "-fprint0", "-fprintf"}
 _ACTIONS = {*RUNS, *_WRITES, "-delete", "-print", "-print0", "-printf", "-ls"}
+_MAX_BRACKETS = 100
 
 
 class Find(NamedTuple):
@@ -88,6 +89,8 @@ _Names = tuple[str, ...] | None
 
 def _names(tests: list[tuple[str, str]]) -> tuple[str, ...]:
     """Globs of which each path that reaches an action matches one, or none if that is not certain."""
+    if tests.count(("(", "")) > _MAX_BRACKETS:
+        return ()
     rest = iter(tests)
     acted: list[_Names] = []
 

@@ -68,7 +68,8 @@ def _split(word: str, table: Flags) -> list[tuple[str, str | None]]:
     if word[1] == "-":
         name, equals, value = word.partition("=")
         if name not in table and len(whole := [flag for flag in table if flag.startswith(name)]) == 1:
-            return [(name, None), (whole[0], value if equals else "")]  # perhaps short for it, so not listed
+            # Perhaps short for it, so not listed. The next word stays an operand, unless it would be written.
+            return [(name, None), (whole[0], value if equals or table[whole[0]] != ">" else None)]
         return [(name, value if equals else None)]
     found: list[tuple[str, str | None]] = []
     for i, letter in enumerate(word[1:64], 2):
