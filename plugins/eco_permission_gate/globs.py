@@ -1,6 +1,7 @@
 """Globs in which only `*` is special, matched in linear time."""
 
 from enum import IntEnum
+from fnmatch import fnmatchcase
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -48,6 +49,11 @@ class Glob:
             return Match.NO
         ways = [way.split(HOLE) for way in (text, text.removesuffix(f" {HOLE}"))]
         return Match.MAYBE if any(_overlap(a, b) for a in self._forms for b in ways) else Match.NO
+
+
+def shell_matches(glob: str, name: str) -> bool:
+    """By the shell's rules, where `?` and `[` are special too. Only those need a regex to be compiled."""
+    return fnmatchcase(name, glob) if "?" in glob or "[" in glob else _matches(glob.split("*"), name)
 
 
 def _matches(pieces: list[str], text: str) -> bool:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from eco_host import Decision, Kind, Level, Part, redact, shorten
 from eco_permission_gate import safeguards
 from eco_permission_gate.globs import HOLE, Match
-from eco_permission_gate.paths import Target
+from eco_permission_gate.paths import CHANGING, Target
 from eco_permission_gate.policy import Policy
 from eco_permission_gate.rules import explained, touches
 from eco_permission_gate.shell.patterns import CommandPattern
@@ -76,7 +76,7 @@ class Judge:
 
     def _call(self, subject: Subject, level: Level) -> tuple[Level, Verdict]:
         for target in subject.touched if level == "L2" else ():
-            if target.mode in ("write", "any") and not self.policy.folders.is_safe(target):
+            if target.mode in CHANGING and not self.policy.folders.is_safe(target):
                 outside = self._by_mode(f"{_shown(target.real)} is outside the safe zone")
                 return "L3", self._decide(subject, outside)
         return level, self._decide(subject, self._by_level[level])
@@ -138,7 +138,7 @@ class Judge:
         if step and not step.usage.read_only and (refusal := self._refusal(step)):
             return Verdict("deny", f"a tool call may not {_shown(refusal)}", "own files")
         for target in subject.touched:
-            if own := self._own.changed_by(target):
+            if target.mode in CHANGING and (own := self._own.changed_by(target)):
                 return Verdict("deny", f"a tool call may not change eco-host's own {own}", "own files")
             for globs, modes, entry in self.policy.forbidden:
                 if target.mode in modes and (match := touches(globs, target)):

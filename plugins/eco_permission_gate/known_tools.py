@@ -50,7 +50,7 @@ _READS, _WRITES, _LISTS = Known("L1"), Known("L2"), Known("L1", mode="name")
 _STEERS = Known("L1")
 
 _TOOLS = {
-    "bash sh zsh terminal execute_bash execute_shell execute_command exec_command exec_shell": SHELL,
+    "shell bash sh zsh terminal execute_bash execute_shell execute_command exec_command exec_shell": SHELL,
     "run_command run_bash run_shell run_terminal_cmd": SHELL,
     "str_replace_editor str_replace_based_edit_tool": _EDITOR,
     # dsh

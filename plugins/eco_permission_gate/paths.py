@@ -1,6 +1,5 @@
 """The real files that a call touches."""
 
-import fnmatch
 import os
 import re
 from collections.abc import Iterable
@@ -8,12 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from eco_permission_gate.globs import HOLE, Glob
+from eco_permission_gate.globs import HOLE, Glob, shell_matches
 from eco_permission_gate.lazy import lazy
 
 #: name: only metadata. read: content may be printed. use: read, but not to be printed.
 #: write: changed. any: the gate cannot tell which.
 Mode = Literal["name", "read", "use", "write", "any"]
+CHANGING = ("write", "any")
 
 _PATH_MAX = 4096
 _CHOICE = re.compile(r"([^{}]*)\{([^{}]*,[^{}]*)\}([^{}]*)")
@@ -47,13 +47,10 @@ class Tree(NamedTuple):
         return cls(tuple(names))
 
     def takes(self, name: str) -> bool:
-        if (not self.hidden and name.startswith(".")) or any(
-            fnmatch.fnmatchcase(name, s) for s in self.skipped
-        ):
+        if (not self.hidden and name.startswith(".")) or any(shell_matches(g, name) for g in self.skipped):
             return False
         return not self.names or any(
-            "[" in glob or "\\" in glob or fnmatch.fnmatchcase(name.lower(), glob.lower())
-            for glob in self.names
+            "[" in glob or "\\" in glob or shell_matches(glob.lower(), name.lower()) for glob in self.names
         )
 
 
@@ -83,36 +80,29 @@ def _real(path: str) -> str:
     return walked or "/"
 
 
+def _resolve(path: str) -> tuple[str, ...]:
+    if HOLE in path:  # the unknown part may hold `..`
+        return (HOLE + path.rpartition(HOLE)[2],)
+    if "/.." not in path and len(path) < _PATH_MAX:
+        return (_real(path),)
+    ways = (path, os.path.normpath(path))
+    return tuple([_real(way) for way in ways if len(way) < _PATH_MAX]) or ways[-1:]
+
+
 class Target:
-    """An absolute path that is touched. The disk is consulted only when a check needs it."""
+    """An absolute path that is touched."""
 
     def __init__(self, path: str, mode: Mode, tree: Tree | None) -> None:
         self.path, self.mode, self.tree = path, mode, tree
         self.unknown = HOLE in path
-
-    @lazy
-    def resolved(self) -> tuple[str, ...]:
-        """The file that the kernel finds, and the one that a tool finds if it drops `x/..` first."""
-        path = self.path
-        if self.unknown:  # the unknown part may hold `..`
-            return (HOLE + path.rpartition(HOLE)[2],)
-        if "/.." not in path and len(path) < _PATH_MAX:
-            return (_real(path),)
-        ways = (path, os.path.normpath(path))
-        return tuple([_real(way) for way in ways if len(way) < _PATH_MAX]) or ways[-1:]
-
-    @property
-    def real(self) -> str:
-        return self.resolved[0]
-
-    @lazy
-    def names(self) -> tuple[str, ...]:
-        """Each name of the file, the one that it is spelt with included."""
-        if self.unknown or self.path == self.resolved[0]:
-            return self.resolved
-        if (spelt := "/" + os.path.normpath(self.path).lstrip("/")) in self.resolved:
-            return self.resolved
-        return (*self.resolved, spelt)
+        #: The file that the kernel finds, and the one that a tool finds if it drops `x/..` first.
+        self.resolved = _resolve(path)
+        self.real = self.resolved[0]
+        #: Each name of the file, the one that it is spelt with included.
+        self.names = self.resolved
+        if not self.unknown and path != self.real:
+            spelt = "/" + os.path.normpath(path).lstrip("/")
+            self.names += () if spelt in self.resolved else (spelt,)
 
     @lazy
     def children(self) -> list[str]:
@@ -125,9 +115,7 @@ class Target:
             return []
         ignored = [] if self.tree.ignored else _ignored(self.real)
         return [
-            f"{self.real.rstrip('/')}/{n}"
-            for n in names
-            if not any(fnmatch.fnmatchcase(n, g) for g in ignored)
+            f"{self.real.rstrip('/')}/{n}" for n in names if not any(shell_matches(g, n) for g in ignored)
         ]
 
 
@@ -178,7 +166,8 @@ class Folders:
             path = "." + path.removeprefix("/proc/self/cwd")
         if path.startswith("/"):
             return [Target(path, mode, tree)]
-        return [Target(f"{start.rstrip('/')}/{path}", mode, tree) for start in starts]
+        path = "" if path == "." else "/" + path.removeprefix("./")
+        return [Target(start.rstrip("/") + path or "/", mode, tree) for start in starts]
 
     def is_ours(self, folder: str) -> bool:
         if HOLE in folder:

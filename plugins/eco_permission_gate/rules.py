@@ -11,7 +11,7 @@ from eco_permission_gate import hosts
 from eco_permission_gate.globs import HOLE, Glob, Match, PrefixIndex
 from eco_permission_gate.known_tools import SHELL
 from eco_permission_gate.lazy import lazy
-from eco_permission_gate.paths import Folders, Target, is_under
+from eco_permission_gate.paths import CHANGING, Folders, Target, is_under
 from eco_permission_gate.settings import RuleSpec
 from eco_permission_gate.shell.patterns import CommandPattern
 from eco_permission_gate.shell.steps import Step
@@ -119,9 +119,7 @@ class Rule:
             return False
         if bool(step.usage.remotes) != bool(self.hosts):
             return False
-        return bool(self.paths) or all(
-            self._folders.is_safe(t) for t in step.touched if t.mode in ("write", "any")
-        )
+        return bool(self.paths) or all(self._folders.is_safe(t) for t in step.touched if t.mode in CHANGING)
 
     def _param(self, globs: list[Glob], value: Any) -> bool:
         if type(value) is str and len(globs) == 1:

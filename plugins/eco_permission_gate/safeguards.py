@@ -1,14 +1,14 @@
 """Files that need more care than their level gives: secrets, files that run later, and the product's own."""
 
-import fnmatch
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from eco_permission_gate.globs import HOLE
-from eco_permission_gate.paths import Folders, Target, Tree, is_under
+from eco_permission_gate.globs import HOLE, shell_matches
+from eco_permission_gate.paths import CHANGING, Folders, Target, Tree, is_under
 
 _SECRET = re.compile(
     r"""/(?:
@@ -67,8 +67,12 @@ def _is_secret(path: str) -> bool:
 
 def _may_name_a_secret(glob: str) -> bool:
     """Whether a glob is aimed at secrets. `*` and `*.json` are not, but `.e*` and `*.pem` are."""
-    aimed = len(glob.strip("*?.")) > 0 and any(fnmatch.fnmatch(name, glob.lower()) for name in _SECRET_NAMES)
-    return _is_secret("/" + glob.rstrip("*")) or (aimed and len(glob) < 100)
+    if _is_secret("/" + glob.rstrip("*")):
+        return True
+    glob = glob.lower()
+    if not glob.strip("*?.") or len(glob) >= 100:
+        return False
+    return any(map(partial(shell_matches, glob), _SECRET_NAMES))
 
 
 def concern(target: Target, folders: Folders) -> str:
@@ -87,7 +91,7 @@ def concern(target: Target, folders: Folders) -> str:
             return f"{name} may match secrets"
         if target.tree and (reason := _search_concern(target, target.tree, folders)):
             return reason
-    for name in target.names if mode in ("write", "any") else ():
+    for name in target.names if mode in CHANGING else ():
         if _RUNS_LATER.search(name[-4096:]) or name.startswith(_SYSTEM_START_UP):
             return f"{name} runs code later"
     return ""
@@ -96,12 +100,13 @@ def concern(target: Target, folders: Folders) -> str:
 def _search_concern(target: Target, tree: Tree, folders: Folders) -> str:
     if is_under(folders.real_home, target.real):
         return f"it searches all of {target.real}, which holds the home folder's secrets"
-    if glob := next(filter(_may_name_a_secret, tree.names), None):
-        return f"{glob} may match secrets"
+    for glob in tree.names:
+        if _may_name_a_secret(glob):
+            return f"{glob} may match secrets"
     # A virtual environment may be called `.env`; of folders, only the well-known ones hold secrets.
-    secrets = (c for c in target.children if _is_secret(c) and (_is_secret(c + "/x") or not os.path.isdir(c)))
-    if secret := next(secrets, None):
-        return f"the search would print from {secret}, which may hold secrets"
+    for child in target.children:
+        if _is_secret(child) and (_is_secret(child + "/x") or not os.path.isdir(child)):
+            return f"the search would print from {child}, which may hold secrets"
     return ""
 
 
@@ -114,9 +119,7 @@ class OwnFiles:
         self._keys = tuple(self._paths)
 
     def changed_by(self, target: Target) -> str:
-        """The one that `target` may change, or nothing."""
-        if target.mode not in ("write", "any"):
-            return ""
+        """The one that a change to `target` may reach, or nothing."""
         if target.unknown:  # what is known of it may already be inside a folder of ours
             folder = target.path.partition(HOLE)[0].rpartition("/")[0]
             return folder and self.changed_by(Target(folder, target.mode, None))
@@ -140,9 +143,9 @@ def _names(own: str, target: Target) -> Iterator[str]:
 
 def own_subcommand(words: list[str]) -> str:
     """The subcommand of eco-host in `words` that changes its files, or nothing."""
-    for i, word in enumerate(words):
+    for i, word in enumerate(words if "eco" in "".join(words) else ()):
         # Its name may also be an operand, as in `mypy src/eco_host`.
-        runs = "eco" in word and (
+        runs = (
             not i
             or ("python" in words[0] and "-m" in (word[:2], words[i - 1]))
             or words[i - 1] in ("run", "exec", "--")

@@ -61,9 +61,10 @@ class _Entry:
         self.strict = "only" in data
         self.flags = flags(data.get("only", data.get("flags", "")).format_map(shared))
         self.roles: list[str] = data.get("operands", "text").split()
+        self.harmless = self.roles == ["text"] and not (self.strict or self.flags)
         self.check = CHECKS[data["check"]] if "check" in data else None
-        self.always_searches = data.get("search") == "always"
-        self.search = {} if self.always_searches else flags(data.get("search", ""))
+        self.search = {} if data.get("search") == "always" else flags(data.get("search", ""))
+        self.searches = "search" in data
         self.script, self.needs, self.lists, self.quiet, self.include, self.exclude, self.hidden = (
             flags(data.get(key, ""))
             for key in ("script", "needs", "lists", "quiet", "include", "exclude", "hidden")
@@ -138,22 +139,21 @@ def _git(usage: Usage) -> None:
 
 def _find(usage: Usage) -> None:
     find = read_find(usage.bare[1:])
-    usage.read_only = find.understood and not find.written and not find.deletes
+    deletes = find.deletes
+    usage.read_only = find.understood and not find.written and not deletes
     usage.confined = find.understood
     for path in find.written:
         usage.accesses.append(Access(path, "write"))
-    for root in find.found if find.deletes else find.roots:
-        usage.accesses.append(_access(root, "write" if find.deletes else "name"))
+    for root in find.found if deletes else find.roots:
+        usage.accesses.append(_access(root, "write" if deletes else "name"))
 
 
 def _access(word: str, mode: Mode, tree: Tree | None = None) -> Access:
-    if isinstance(word, Found):
-        return Access(word.root, mode, Tree(word.names))
-    return Access(word, mode, tree)
+    return Access(word.root, mode, Tree(word.names)) if type(word) is Found else Access(word, mode, tree)
 
 
 def _apply(entry: _Entry, args: list[str], usage: Usage) -> None:
-    if entry.roles == ["text"] and not (entry.strict or entry.flags):
+    if entry.harmless:
         usage.read_only = True
         return
     options = read_options(args, entry.flags)
@@ -174,7 +174,7 @@ def _apply(entry: _Entry, args: list[str], usage: Usage) -> None:
     mode: Mode = (
         "name" if entry.quiet and options.has(entry.quiet) and not options.has(entry.loud) else "read"
     )
-    tree, dashes = _search(entry, options), "--" in args
+    tree, dashes = _search(entry, options) if entry.searches else None, "--" in args
     for i, word in enumerate(operands):
         role = roles[min(i, len(roles) - 1)]
         if role == "text":
@@ -253,7 +253,7 @@ def _without_jq_values(args: list[str], entry: _Entry) -> list[str]:
 
 
 def _search(entry: _Entry, options: Options) -> Tree | None:
-    if not (entry.always_searches or (entry.search and options.has(entry.search))):
+    if entry.search and not options.has(entry.search):
         return None
     names, skipped = options.values(entry.include), options.values(entry.exclude)
     if entry.hidden:  # as in rg: `!` excludes, and a file that a glob or type names is taken though hidden

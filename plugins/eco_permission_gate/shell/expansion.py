@@ -1,12 +1,11 @@
 """Words to values: tildes, variables, substitutions, field splitting and globs."""
 
-import fnmatch
 import glob
 import os
 import re
 from abc import ABC, abstractmethod
 
-from eco_permission_gate.globs import HOLE
+from eco_permission_gate.globs import HOLE, shell_matches
 from eco_permission_gate.shell.nodes import (
     Arithmetic,
     Array,
@@ -26,6 +25,7 @@ MAX_GLOB_ENTRIES = 50_000
 _TILDE = re.compile(r"([A-Za-z_]\w*=)?~([^/]*)")
 _BLANKS = re.compile(r"([ \t\n]+)")
 _WILDCARD = re.compile(r"[*?]|\[.*\]")
+_UNCERTAIN = re.compile(r"[ \t\n*?\[].*", re.DOTALL)  # from where an unquoted word may split or glob
 _NUMERIC = {"?", "#", "$", "!", "RANDOM", "SECONDS", "LINENO", "UID", "EUID", "PPID", "EPOCHSECONDS"}
 _IDENTIFIER = re.compile(r"(?<![\w#])([A-Za-z_]\w*+)(\s*+=(?!=))?")
 _SIMPLE_START = re.compile(r"\s*+([A-Za-z_]\w*+)\s*+=(?!=)([^;,]*+)[;,]?")
@@ -63,11 +63,8 @@ class Expander(ABC):
             return [word]
         pieces = self._tilde(word)
         values = [self._value(piece) for piece in pieces]
-        if any(HOLE in value for value in values):
-            loose = any(_splits(piece, value) for piece, value in zip(pieces, values, strict=True))
-            if loose:  # it is certain only up to where it may split or glob
-                return [Loose(re.sub(r"(?s)[ \t\n*?\[].*", HOLE, "".join(values)))]
-            return [values[0] if len(values) == 1 else "".join(values)]
+        if HOLE in (whole := values[0] if len(values) == 1 else "".join(values)):
+            return [Loose(_UNCERTAIN.sub(HOLE, whole)) if any(map(_splits, pieces, values)) else whole]
         fields: list[list[tuple[str, bool]]] = [[]]
         for piece, value in zip(pieces, values, strict=True):
             quoted = getattr(piece, "quoted", True)
@@ -106,9 +103,9 @@ class Expander(ABC):
         return NUMBER if name in _NUMERIC else HOLE
 
     def _value(self, piece: Piece) -> str:
+        if isinstance(piece, Text):
+            return piece.text
         match piece:
-            case Text():
-                return piece.text
             case Variable():
                 value = self._variable(piece)
             case Substitution():
@@ -191,7 +188,7 @@ class Expander(ABC):
                 if self._entries < 0:
                     return None
                 names = [name for name in names if name[0] != "." or step[0] == "."]
-                paths += [parent + name for name in sorted(names and fnmatch.filter(names, step))]
+                paths += sorted(parent + name for name in names if shell_matches(step, name))
         return [path for path in paths if not literal or os.path.lexists(os.path.join(folder, path))]
 
 

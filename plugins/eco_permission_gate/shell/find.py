@@ -1,19 +1,22 @@
 """`find`, whose arguments are an expression and not options."""
 
-import re
 from typing import NamedTuple
 
 from eco_permission_gate.globs import HOLE
 from eco_permission_gate.shell.values import Found, Loose, may_be_flag
 
-_PLAIN = re.compile(
-    r"[!(),]|-(?:a|and|o|or|not|d|depth|daystart|empty|executable|false|true|follow|ls|mount|xdev|noleaf"
-    r"|nogroup|nouser|print0?|prune|quit|readable|writable|(?:no)?warn|ignore_readdir_race|-?help|-?version)"
-)
-_WITH_VALUE = re.compile(
-    r"-(?:i?(?:l?name|path|wholename|regex)|[acmB](?:min|time|newer)|newer(?:[aBcm][aBcmt])?|m(?:ax|in)depth"
-    r"|x?type|fstype|[ug]id|user|group|inum|links|perm|printf|regextype|samefile|size|used|context)"
-)
+_TESTS = """! ( ) , -a -and -o -or -not -d -depth -daystart -empty -executable -false -true -follow -ls -mount
+    -xdev -noleaf -nogroup -nouser -print -print0 -prune -quit -readable -writable -warn -nowarn -delete
+    -ignore_readdir_race -help --help -version --version
+    -name= -iname= -lname= -ilname= -path= -ipath= -wholename= -iwholename= -regex= -iregex= -regextype=
+    -maxdepth= -mindepth= -type= -xtype= -fstype= -uid= -gid= -user= -group= -inum= -links= -perm= -printf=
+    -newer= -samefile= -size= -used= -context="""
+_PLAIN = {test for test in _TESTS.split() if test[-1] != "="}
+_WITH_VALUE = {
+    *(test[:-1] for test in _TESTS.split() if test[-1] == "="),
+    *(f"-{time}{unit}" for time in "acmB" for unit in ("min", "time", "newer")),
+    *(f"-newer{ours}{theirs}" for ours in "aBcm" for theirs in "aBcmt"),
+}
 RUNS = {"-exec", "-execdir", "-ok", "-okdir"}
 _WRITES = {"-fls", "-fprint", "-fprint0", "-fprintf"}
 _ACTIONS = {*RUNS, *_WRITES, "-delete", "-print", "-print0", "-printf", "-ls"}
@@ -32,7 +35,7 @@ class Find(NamedTuple):
 
     @property
     def found(self) -> list[Found]:
-        names = _names(self.tests)
+        names = _names(self.tests) if "-name" in (words := dict(self.tests)) or "-iname" in words else ()
         return [Found(root, names) for root in self.roots]
 
     @property
@@ -42,7 +45,7 @@ class Find(NamedTuple):
     @property
     def lists(self) -> bool:
         """Whether its output is the paths that it finds, and nothing else."""
-        prints = any(word in ("-printf", "-ls") for word, _ in self.tests)
+        prints = not dict(self.tests).keys().isdisjoint(("-printf", "-ls"))
         return self.understood and not (self.commands or self.written or prints)
 
 
@@ -63,7 +66,7 @@ def read_find(words: list[str]) -> Find:
     rest = iter(words[i:])
     for word in rest:
         value = ""
-        if _WITH_VALUE.fullmatch(word):
+        if word in _WITH_VALUE:
             value = next(rest, "")
             understood = understood and not isinstance(value, Loose)
         elif word in RUNS:
@@ -77,7 +80,7 @@ def read_find(words: list[str]) -> Find:
             understood = understood and not (HOLE in "".join(command) and any(map(may_be_flag, command)))
         elif word in _WRITES:
             written.append(next(rest, ""))
-        elif not _PLAIN.fullmatch(word) and word != "-delete":
+        elif word not in _PLAIN:
             understood = False
         tests.append((word, value))
     return Find(roots or ["."], tests, commands, written, understood)
@@ -119,6 +122,8 @@ def _names(tests: list[tuple[str, str]]) -> tuple[str, ...]:
 
 
 def _either(options: list[_Names]) -> _Names:
+    if len(options) == 1:
+        return options[0]
     return (
         None if None in options else tuple(dict.fromkeys(name for names in options for name in names or ()))
     )

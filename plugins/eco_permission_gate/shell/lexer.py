@@ -33,6 +33,7 @@ _REDIRECT = re.compile(r"(?:[0-9]*+(<<<|<<-|<<|<&|<>|>>|>&|>\||<(?!\()|>(?!\())|
 _ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*+)(\+?)=")
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*+"
 _VARIABLE = re.compile(rf"\$({_NAME}|[0-9@*#?$!-])")
+_LONE_VARIABLE = re.compile(rf'("?)\$({_NAME}|[0-9])\1(?![^ \t\n|&;)])')
 # Forms that evaluate a variable's value as code are left out: ${!x}, ${x@P}, ${x[y]} and ${x:y}.
 _BRACED = re.compile(
     rf"\$\{{(#(?=\w))?({_NAME}|[0-9]++|[@*#?$])(\[(?:[@*]|[0-9]++)\])?"
@@ -83,7 +84,7 @@ class Lexer(ABC):
     def skip(self, until: int, newlines: bool = False) -> bool:
         """Pass blanks and comments, and say whether there is more before `until`."""
         while True:
-            if self.text[self.pos : self.pos + 1] in (" ", "\t", "\\", "#"):
+            if self.text[self.pos : self.pos + 1] in " \t\\#":
                 self.pos = _BLANK.match(self.text, self.pos).end()  # type: ignore[union-attr]
             if self.pos >= until or not newlines or self.text[self.pos] != "\n":
                 return self.pos < until
@@ -125,6 +126,9 @@ class Lexer(ABC):
         if match := _PLAIN.match(self.text, self.pos):
             self.pos = match.end()
             return [match[match.lastindex or 0]]
+        if match := _LONE_VARIABLE.match(self.text, self.pos):
+            self.pos = match.end()
+            return [(Variable(match[2], bool(match[1])),)]
         start = self.pos
         pieces = self._pieces("")
         if self.pos == start or (

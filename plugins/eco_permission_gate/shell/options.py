@@ -50,6 +50,8 @@ def read_options(words: list[str], table: Flags, *, leading: bool = False) -> Op
             operands.append(word)
             if leading:
                 operands += rest
+        elif table.get(word) == "":  # the usual flag
+            given.append((word, ""))
         elif not word[1:].isdigit():  # `-5` is a count
             for flag, attached in _split(word, table):
                 mark = table.get(flag)

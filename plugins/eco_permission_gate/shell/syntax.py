@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from tree_sitter import Node as Syntax
 
+from eco_permission_gate.lazy import lazy
 from eco_permission_gate.shell.grammar import syntax_tree
 from eco_permission_gate.shell.lexer import MAX_WORDS, UNCLEAR, Lexer
 from eco_permission_gate.shell.nodes import (
@@ -43,6 +44,10 @@ _LEXED = {
     *("<<", "<<-", "heredoc_start", "heredoc_body", "heredoc_end"),
     *("word", "number", "string", "raw_string", "concatenation", "simple_expansion", "expansion"),
 }
+# One line with no operator, bracket or substitution: half of all commands, and the tree would add nothing.
+_NO_STRUCTURE = re.compile(
+    r"""[\w./](?:[^;&|()<>`'"\\\n#]++|'[^'\n]*+'|"[^"\\`(\n]*+"|\\[^\n]|>&?|<(?!<))*+"""
+)
 _FOR = re.compile(r"for[ \t]+([A-Za-z_][A-Za-z0-9_]*)(?:[ \t\n]+(in))?(?=[ \t\n;])")
 _TEST_OPERATOR = re.compile(r"[()|&]|[<>](?!\()")
 
@@ -53,32 +58,35 @@ def parse(text: str, depth: int = 0) -> Node:
         return Opaque(text, f"it is over {MAX_BYTES >> 20} MiB", [])
     if "\0" in text:
         return Opaque(text, "it holds a NUL character", [])
-    reader = None
+    reader = _Reader(text, depth)
     try:
-        reader = _Reader(text, depth)
         return reader.program()
     except Unanalysable as error:
-        return Opaque(text, str(error), list(reader.salvage()) if reader else [])
+        return Opaque(text, str(error), list(reader.salvage(depth)))
 
 
 class _Reader(Lexer):
-    def __init__(self, text: str, depth: int) -> None:
-        super().__init__(text, depth)
-        if not (root := syntax_tree(text)):
-            raise Unanalysable("it is too tangled to parse")
-        self.root = root
+    @lazy
+    def root(self) -> Syntax | None:
+        return syntax_tree(self.text)
 
     def program(self) -> Script:
-        if self.root.has_error:
+        if _NO_STRUCTURE.fullmatch(self.text):  # if this is wrong, the lexer stops at an operator and refuses
+            nodes = []
+        elif not self.root:
+            raise Unanalysable("it is too tangled to parse")
+        elif self.root.has_error:
             raise Unanalysable("it has a syntax error, or syntax that the gate cannot read")
-        script = self._script(self.root.children, len(self.text), closed=True)
+        else:
+            nodes = self.root.children
+        script = self._script(nodes, len(self.text), closed=True)
         if self.heredocs:
             raise Unanalysable("a heredoc is not closed")
         return script
 
-    def salvage(self) -> Iterator[Node]:
+    def salvage(self, depth: int) -> Iterator[Node]:
         """The commands of a text that failed as a whole, so that a deny rule still sees them."""
-        todo, depth, self.room = [self.root], self.depth, MAX_WORDS // 10
+        todo, self.room = [self.root] if self.root else [], MAX_WORDS // 10
         for _ in range(5000 if len(self.text) < 50_000 else 50):
             if not todo:
                 return
@@ -96,7 +104,7 @@ class _Reader(Lexer):
         return script
 
     def substitution(self) -> Script:
-        node = self.root.named_descendant_for_byte_range(self.pos, self.pos + 2)
+        node = self.root and self.root.named_descendant_for_byte_range(self.pos, self.pos + 2)
         if not node or node.type not in ("command_substitution", "process_substitution"):
             raise Unanalysable(UNCLEAR)
         opener, *body, closer = node.children

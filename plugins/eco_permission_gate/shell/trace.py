@@ -225,11 +225,10 @@ class Tracer(Expander):
         command = Command(node.source, [], before.folders, outer=self._outer)
         stdin = None
         try:
-            declares = bool(node.words) and node.words[0] in DECLARATIONS
             for word in node.words:
                 if type(word) is str:
                     command.words.append(word)
-                elif node.words[0] == "[[" or (declares and _is_assignment(word)):
+                elif node.words[0] == "[[" or (node.words[0] in DECLARATIONS and _is_assignment(word)):
                     command.words.append(self.text(word))
                 else:
                     command.words += self.fields(word)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 
 from eco_host import redact
 
@@ -41,8 +42,13 @@ def steers_programs(name: str) -> bool:
     return bool(_STEERING.fullmatch(name)) or name in os.environ
 
 
+@lru_cache(maxsize=1024)
+def _names_a_secret(name: str) -> bool:
+    return bool(redact({name: ""})[name])
+
+
 def may_be_secret(name: str) -> bool:
     """Whether an inherited variable may hold a secret: by its name, or for being set and not well known."""
-    if redact({name: ""})[name]:
+    if _names_a_secret(name):
         return True
     return name in os.environ and not (_PUBLIC.fullmatch(name) or is_harmless(f"{name}="))

@@ -203,7 +203,7 @@ def _find(args: list[str]) -> Unwrapped | None:
     for words, moves in find.commands:
         # `-execdir` runs beside each file, so only its `{}` is still known.
         elsewhere = moves and any(word != "{}" and word[:1] not in "-/" for word in words[1:])
-        inner.append(Inner(_fill(words, "{}", found), folder=HOLE if elsewhere else None))
+        inner.append(Inner(_fill(words, "{}", found), None, (), HOLE if elsewhere else None))
     return Unwrapped(inner, own=[])
 
 
