@@ -16,7 +16,7 @@ from eco_host import Decision, redact
 SECRET = "hunter2Xy9"
 MASK = "[REDACTED]"
 
-#: `§` stands for the secret, and `¶` for a line break.
+#: `§` stands for the secret, `¶` for a line break and `␛` for the escape character.
 SPELLINGS = r"""
 export TOKEN=§
 PGPASSWORD=§ psql
@@ -87,6 +87,148 @@ AIza§§§
 eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.§
 -----BEGIN RSA PRIVATE KEY-----¶Proc-Type: 4,ENCRYPTED¶¶§¶-----END RSA PRIVATE KEY-----
 -----BEGIN OPENSSH PRIVATE KEY-----\n§§\n§
+run --password -§
+run --password --§
+run --password --oauth2-token §
+aws configure set aws_secret_access_key -§
+PASSWORD=ab&§
+PASSWORD=ab;§
+PASSWORD=ab|§
+PASSWORD=ab&&§
+PASSWORD=&§
+password: ab&&§
+password: ab"§
+PASSWORD=ab`§
+mysql -pab&§
+run --github-pat §
+githubPat: §
+AZURE_DEVOPS_PAT=§
+password = correct horse §
+PASSWORD ?= §
+PASSWORD += §
+password = b"§"
+password = '''§'''
+password = ("§")
+"password" : [ "§" ]
+password:§
+password:/§
+password: &a §
+password: !!str §
+password:¶  - §
+private_key: |¶  abc def¶  §
+define('DB_PASSWORD', '§');
+os.environ.setdefault("API_KEY", "§")
+headers.set("Authorization", "Basic §")
+conn.setPassword("§")
+requests.get(u, auth=("bob", "§"))
+HTTPBasicAuth("bob", "§")
+const apiKey: string = "§";
+let token: &str = "§";
+var password string = "§"
+#define API_KEY "§"
+<add key="ApiKey" value="§"/>
+<property name="password" value="§"/>
+<input type="password" value="§">
+<password type="x">§</password>
+{"name": "DB_PASSWORD", "value": "§"}
+[{"Key":"password","Value":"§"}]
+ParameterKey=DBPassword,ParameterValue=§
+["run", "--password", "§"]
+The password is §
+my api key is §
+API key: §
+Secret Key = §
+**Password:** §
+**Password**: §
+`API_KEY`: §
+| password | §  |
+password	§
+%22password%22%3A%22§%22
+redirect=a%3Ftoken%3D§
+{&quot;password&quot;:&quot;§&quot;}
+{\\\"password\\\":\\\"§\\\"}
+a\npassword=§
+a\nTOKEN=§
+a\nsk-§§
+a\nghp_§§§
+echo bob:§ | chpasswd
+echo § | passwd --stdin bob
+echo § | gh auth login --with-token
+sudo -S ls <<< §
+docker login --password-stdin <<< "§"
+printf '%s' § | docker login --password-stdin
+htpasswd -b f bob §
+mongosh -u bob -p §
+mongodump -u bob -p§
+sqlcmd -S h -U sa -P §
+ldapsearch -D cn=a -w §
+smbclient //h/s -U bob%§
+sqlplus bob/§@db
+7z a -p§ a.7z
+keytool -storepass § -keypass §
+ssh-keygen -N § -f k
+vault login §
+gh secret set X --body §
+gh secret set X -b §
+aws ssm put-parameter --name x --type SecureString --value §
+az keyvault secret set --name x --value §
+kubectl create secret generic s --from-literal=password=§
+ConvertTo-SecureString "§" -AsPlainText
+Connect -Password §
+net user bob § /add
+tool /password:§
+wget --http-password=§ x
+http -a bob:§ example.com
+curl --oauth2-bearer § x
+curl -u "bob:two § words" x
+curl -u §§: https://x
+mysql -u root \¶  -p§
+docker login \¶ -u bob \¶ -p §
+redis-cli AUTH §
+requirepass §
+masterauth §
+bob:§@tcp(db:3306)/app
+jdbc:oracle:thin:bob/§@db
+ALTER USER bob IDENTIFIED WITH mysql_native_password BY '§'
+CREATE USER bob IDENTIFIED BY "§"
+CREATE USER bob IDENTIFIED BY §
+SET PASSWORD FOR bob = '§'
+DefaultEndpointsProtocol=https;AccountKey=§==;E=x
+SharedAccessKey=§
+"auths":{"r":{"auth":"§"}}
+PrivateKey = §
+PresharedKey = §
+psk="§"
+wpa_passphrase=§
+DBPASS=§
+pwd=§
+passcode: §
+X-Amz-Security-Token: §
+SESSIONID=§
+mnemonic: abandon §
+SENTRY_DSN=https://§§§@o1.ingest.sentry.io/1
+https://api.telegram.org/bot123456789:AA§§§/getMe
+hvs.§§§
+dckr_pat_§§§
+lin_api_§§§
+GOCSPX-§§
+AGE-SECRET-KEY-1§§
+dapi0123456789abcdef0123456789abcdef§
+ntn_§§§
+pplx-§§§
+r8_§§§
+tvly-§§§
+sbp_§§§
+glrt-§§
+ATATT3§§§
+bob:$6$salt$§§:19000:0
+␛[1mghp_§§§
+PASSWORD=ab&§ ./run
+PASSWORD=a&b;§|c
+docker run -e "PASSWORD=two § words" image
+mysql -e "use a; show tables" -p§
+echo "TOKEN="§
+tls.key: LS0tLS1CRUdJTiBQUklWQVRFIEtFWS0tLS0t§
 """
 
 HARMLESS = r"""
@@ -115,14 +257,60 @@ bearer of bad news
 hf_hub_download_with_retry
 commit 9fceb02d0ae598e95dc970b74767f19372d61af8
 -----BEGIN PUBLIC KEY-----
+psql --password -h host
+psql --password --host=db1
+grep token -A10 file
+grep password --include=*.py3 .
+bypass=1 compass=2 passed: 12
+the password is wrong
+Token usage: 1234
+my_path=/a/b
+fields = ["password", "email"]
+settings.get("token", "default")
+get_secret("db/prod")
+def read(name, pwd=None):
+docker login -u bob && docker run -p 80:80 image
+docker run -v secrets:/run/secrets image
+htpasswd -c file bob
+vault login -method=oidc
+net user bob /delete
+echo hello | sudo tee file
 """
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS.strip().split("\n"))
-@pytest.mark.parametrize("padding", ["", "a line\n" * 200], ids=["short", "long"])
-def test_a_secret_is_masked_by_its_shape(spelling, padding):
-    redacted = redact(padding + spelling.replace("§", SECRET).replace("¶", "\n") + "\n" + padding)
-    assert SECRET not in redacted and MASK in redacted and redacted.startswith(padding)
+def test_a_secret_is_masked_by_its_shape(spelling):
+    text = spelling.replace("§", SECRET).replace("¶", "\n").replace("␛", "\x1b")
+    for padding in ("", "İ, a line\n" * 200):
+        redacted = redact(f"{padding}{text}\n{padding}")
+        assert SECRET not in redacted and MASK in redacted and redacted.startswith(padding)
+    if "\x1b" not in text:
+        assert SECRET not in redact(json.dumps({"command": text}, ensure_ascii=False))
+
+
+def test_a_secret_is_found_wherever_it_stands_in_a_long_text():
+    for size in range(2**16 - 40, 2**16 + 2):
+        assert SECRET not in redact(f"{' ' * size}ConvertTo-SecureString '{SECRET}'")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("PASSWORD=ab&cd", "PASSWORD=§"),
+        ("PASSWORD=ab&cd ./run", "PASSWORD=§ ./run"),
+        ("run --password -abc --verbose", "run --password § --verbose"),
+        ("https://h/?token=x&page=2&q=a", "https://h/?token=§&page=2&q=a"),
+        ("Password=x;User Id=bob", "Password=§;User Id=bob"),
+        ("TOKEN=x|sh", "TOKEN=§|sh"),
+        ("TOKEN=x&rm -rf y", "TOKEN=§&rm -rf y"),
+        ("TOKEN=x&./run", "TOKEN=§&./run"),
+        ("TOKEN=x$(rm -rf y)", "TOKEN=§$(rm -rf y)"),
+        ("echo password: x;rm -rf y", "echo password: §;rm -rf y"),
+        (r'"a\tb\nsshpass -p x ssh\nls"', r'"a\tb\nsshpass -p § ssh\nls"'),
+    ],
+)
+def test_a_mask_ends_where_the_secret_must(text, expected):
+    assert redact(text) == expected.replace("§", MASK)
 
 
 @pytest.mark.parametrize("text", HARMLESS.strip().split("\n"))
@@ -135,6 +323,18 @@ def test_harmless_text_is_left_alone(text):
     [
         "TOKEN=x; deploy now",
         "TOKEN=x deploy now",
+        "TOKEN=x && deploy now",
+        "TOKEN=x & deploy now",
+        "TOKEN=x&&deploy now",
+        "TOKEN=x;deploy now",
+        "TOKEN=x|deploy now",
+        "curl -u bob:x;deploy now",
+        "curl -d 'password=x' example.com && deploy now",
+        'curl "https://example.com/?token=x" && deploy now',
+        'docker run -e "TOKEN=x" image deploy now',
+        'sh -c "mysql -px" && deploy now',
+        'sh -c "TOKEN=x deploy now"',
+        'echo "Your password:" && deploy now && echo "done"',
         "`run --token x`: deploy now",
         "TOKEN=$(deploy now)",
         "echo password: x && deploy now",
@@ -180,6 +380,34 @@ def test_a_secret_is_masked_by_the_label_beside_it():
     assert SECRET not in json.dumps(redact(data))
 
 
+@pytest.mark.parametrize(
+    "data",
+    [
+        ["mysql", "-u", "root", f"-p{SECRET}"],
+        ["sshpass", "-p", f"two; {SECRET}", "ssh"],
+        ["curl", "-u", f"bob:{SECRET}"],
+        ["docker", "login", "-p", SECRET],
+        {"Name": "password", "Value": SECRET},
+        {"selector": "#password", "value": SECRET},
+        {"element": "Password input", "text": SECRET},
+        {"pwd": SECRET},
+    ],
+)
+def test_a_secret_is_masked_by_its_place_and_where_it_comes_back(data):
+    assert SECRET not in json.dumps(redact(data))
+    assert SECRET not in redact(f"refused {SECRET}", given={"data": data})
+
+
+def test_harmless_lists_and_fields_keep_their_values():
+    data = [
+        ["ssh", "-p", "22"],
+        {"pwd": "/srv"},
+        {"element": "Search", "text": "a"},
+        {"name": "a", "value": 1},
+    ]
+    assert redact(data) == data
+
+
 def test_the_original_is_not_changed_and_a_cycle_ends():
     data = {"password": SECRET}
     data["self"] = data
@@ -222,6 +450,7 @@ for piece in [
     "a", " ", "\\", "token=", 'token:"', "token: {", "token:\n ", 'token=\\"', "token a", "://a:", "://",
     "sk-", "eyJ-", "bearer ", "-----BEGIN PRIVATE KEY-----", "mysql ", "login ", "curl -u",
     "echo ", "<token>", "password '", "name: token ", "zip -", "Aa", "\n",
+    "7z=", "htpasswd -", "token=a&", '"token=a" ', "token=(", "token\\n", "--token -",
 ]:
     redact("password-stdin curl </ value: token: " + piece * (200_000 // len(piece)))
 redact("sk-" * 300_000)

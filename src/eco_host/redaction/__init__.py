@@ -4,7 +4,7 @@ from typing import Any, overload
 
 from eco_host.redaction.data import Long, redact_data
 from eco_host.redaction.echoes import mask_echoes
-from eco_host.redaction.shapes import MASK
+from eco_host.redaction.text import MASK
 
 __all__ = ["MASK", "mask_echoes", "redact"]
 
@@ -21,5 +21,5 @@ def redact(value: object, *, given: dict[str, Any] | None = None, long: Long = N
     among them is masked wherever `value` repeats it. `long` takes over for each text of more than 32 KiB,
     for a caller that keeps only part of it and masks that itself.
     """
-    redacted = redact_data(value, [], long)
+    redacted = redact_data(value, (), long)
     return mask_echoes(redacted, given) if given else redacted

@@ -7,36 +7,51 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from eco_host.redaction.shapes import MASK, names_a_secret, redact_text
+from eco_host.redaction.names import names_a_secret
+from eco_host.redaction.shapes import OPTIONS
+from eco_host.redaction.text import MASK, redact_text, secrets_in
 from eco_host.values import MAX_DEPTH
 
 LONG_TEXT = 32 * 2**10
 Long = Callable[[str], str] | None
 
-_redact_short = lru_cache(maxsize=1024)(redact_text)  # keys, tool names and reasons repeat
+#: A key whose value is a secret when one of these keys beside it names one.
+_FIELD = ("field", "selector", "element", "label")
+_NAMED_BY = {
+    "value": ("name", "key", *_FIELD),
+    "Value": ("Name", "Key"),
+    "ParameterValue": ("ParameterKey",),
+    "text": _FIELD,
+}
+_FOLDER = re.compile(r"[/~.$]|[A-Za-z]:[\\/]|\Z")
+_PLAIN_KEYS: set[str] = set()  # those seen so far that are recorded as they are, and say nothing of a value
+
+_redact_short = lru_cache(maxsize=1024)(redact_text)  # tool names and reasons repeat
 
 
-def redact_data(value: Any, parents: list[int], long: Long = None) -> Any:
-    if type(value) is dict and not parents:
-        return _redact_mapping(value, [id(value)], long)
-    if isinstance(value, str):
-        if not value.isascii():
-            value = value.encode(errors="backslashreplace").decode()
-        if len(value) < 200:
-            return _redact_short(str.__str__(value))
-        return long(value) if long and len(value) > LONG_TEXT else redact_text(value)
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, int):
-        if -(2**63) <= value < 2**64:
-            return int(value)
-        return str(value) if value.bit_length() < 14_000 else hex(value)
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else str(value)
+def redact_data(value: Any, parents: tuple[int, ...] = (), long: Long = None) -> Any:
+    kind = type(value)
+    if kind is not dict and kind is not list:
+        if isinstance(value, str):
+            if not value.isascii():
+                value = value.encode(errors="backslashreplace").decode()
+            if len(value) < 200:
+                return _redact_short(value if kind is str else str.__str__(value))
+            return long(value) if long and len(value) > LONG_TEXT else redact_text(str.__str__(value))
+        if value is None or kind is bool:
+            return value
+        if isinstance(value, float):
+            return float(value) if math.isfinite(value) else str(value)
+        if isinstance(value, int):
+            if -(2**63) <= value < 2**64:
+                return int(value)
+            return str(value) if value.bit_length() < 14_000 else hex(value)
     if len(parents) > MAX_DEPTH + 2 or id(value) in parents:
         return "[NESTED]"
-    parents = [*parents, id(value)]
-    if isinstance(value, (dict, Mapping)):
+    parents += (id(value),)
+    if kind is list:
+        return _redact_list(value, parents, long)
+    if kind is dict or isinstance(value, Mapping):
         return _redact_mapping(value, parents, long)
     if isinstance(value, (list, tuple, set, frozenset)):
         return _redact_list(list(value), parents, long)
@@ -54,34 +69,59 @@ def _is_secret_name(name: object) -> bool:
     return isinstance(name, str) and len(name) <= 100 and names_a_secret(name)
 
 
-@lru_cache(maxsize=1024)
-def _read_key(key: object) -> tuple[str, bool]:
-    """A key as it is recorded, and whether its value is a secret."""
-    name = redact_data(key, [])
-    return name if isinstance(name, str) else str(name), _is_secret_name(key)
-
-
-def _redact_mapping(mapping: Mapping[Any, Any], parents: list[int], long: Long = None) -> dict[str, Any]:
-    labelled = "value" in mapping and _is_secret_name(mapping.get("name") or mapping.get("key"))
+def _redact_mapping(mapping: Mapping[Any, Any], parents: tuple[int, ...], long: Long) -> dict[str, Any]:
     redacted: dict[str, Any] = {}
     for key, value in mapping.items():
-        name, secret = _read_key(key) if type(key) is str and len(key) < 200 else _read_key.__wrapped__(key)
-        if name in redacted:  # two keys were both masked
-            name = f"{name}#{len(redacted)}"
-        if (secret or (labelled and key == "value")) and value is not None and not isinstance(value, bool):
-            redacted[name] = MASK
-        elif type(value) is str and len(value) < 200 and value.isascii():  # the usual value, without a call
-            redacted[name] = _redact_short(value)
+        if type(key) is not str or key not in _PLAIN_KEYS or key in redacted:
+            key, secret = _read_key(key, value, mapping)
+            if key in redacted:  # two keys were both masked
+                key = f"{key}#{len(redacted)}"
+            if secret and value is not None and not isinstance(value, bool):
+                redacted[key] = MASK
+                continue
+        if type(value) is str and len(value) < 200 and value.isascii():  # the usual value, without a call
+            redacted[key] = _redact_short(value)
         else:
-            redacted[name] = redact_data(value, parents, long)
+            redacted[key] = redact_data(value, parents, long)
     return redacted
 
 
-def _redact_list(items: list[Any], parents: list[int], long: Long = None) -> list[Any]:
-    """An item is masked after a flag such as `--password`, and in a pair such as `["Cookie", x]`."""
+def _read_key(key: Any, value: object, mapping: Mapping[Any, Any]) -> tuple[str, bool]:
+    """A key as it is recorded, and whether its value is a secret."""
+    name = str(redact_data(key))
+    if name in _NAMED_BY:
+        return name, any(_is_secret_name(mapping[label]) for label in _NAMED_BY[name] if label in mapping)
+    if name.lower() == "pwd":
+        return name, isinstance(value, str) and not _FOLDER.match(value)
+    secret = _is_secret_name(key)
+    if not secret and name == key and len(name) < 200:
+        if len(_PLAIN_KEYS) >= 4096:
+            _PLAIN_KEYS.clear()
+        _PLAIN_KEYS.add(name)
+    return name, secret
+
+
+def _redact_list(items: list[Any], parents: tuple[int, ...], long: Long) -> list[Any]:
+    """An item is masked in a pair such as `["Cookie", x]`, and where it is a command's secret argument."""
     redacted = [redact_data(item, parents, long) for item in items]
-    for i, name in enumerate(items[:-1]):
-        is_label = isinstance(name, str) and (name[:1] == "-" or len(items) == 2)
-        if is_label and re.fullmatch(r"[\w-]+", name) and _is_secret_name(name):
-            redacted[i + 1] = MASK
+    has_flags = False
+    for i, name in enumerate(items):
+        if isinstance(name, str) and ((is_flag := name[:1] == "-") or len(items) == 2):
+            has_flags |= is_flag
+            if i + 1 < len(items) and _is_secret_name(name) and re.fullmatch(r"[\w-]+", name):
+                redacted[i + 1] = MASK
+    if has_flags:
+        _mask_arguments(items, redacted)
     return redacted
+
+
+def _mask_arguments(items: list[Any], redacted: list[Any]) -> None:
+    """Read the list as one command. No character of a word may end it, or that command."""
+    words = [
+        re.sub(r"[\s;&|\"'`\\]", "_", item[:100]) if isinstance(item, str) else "_" for item in items[:100]
+    ]
+    command = " ".join(words)
+    for shape, (start, _) in secrets_in(command):
+        if shape in OPTIONS:
+            i, kept = command.count(" ", 0, start), start - command.rfind(" ", 0, start) - 1
+            redacted[i] = redacted[i][:kept] + MASK if kept else MASK

@@ -7,7 +7,7 @@ from itertools import repeat
 from typing import Any
 
 from eco_host.redaction.data import redact_data
-from eco_host.redaction.shapes import MASK
+from eco_host.redaction.text import MASK
 
 MIN_ECHO = 4  # a shorter secret would match ordinary text
 MAX_ECHO_WORK = 10**8  # secrets times characters; past it, the whole text is masked
@@ -17,9 +17,14 @@ _PYDANTIC_INPUT = re.compile(r"(?<=input_value=).{0,100}?(?=, input_type=)")
 
 
 def mask_echoes(value: Any, given: dict[str, Any]) -> Any:
-    """Mask in JSON data only what repeats a secret of `given`, as typed or as Python or JSON quote it."""
-    if (redacted := redact_data(given, [])) == given:
-        return value
+    """Mask in JSON data only what repeats a secret of `given`."""
+    return without(value, echoes_of(given))
+
+
+def echoes_of(given: dict[str, Any]) -> list[str]:
+    """The secrets in a call's arguments, longest first, as typed and as Python or JSON quote them."""
+    if (redacted := redact_data(given)) == given:
+        return []
     secrets = {
         spelling
         for hidden in _hidden(given, redacted)
@@ -27,7 +32,11 @@ def mask_echoes(value: Any, given: dict[str, Any]) -> Any:
         if len(text) >= MIN_ECHO
         for spelling in (text, repr(text)[1:-1], json.dumps(text)[1:-1])
     }
-    return _without(value, sorted(secrets, key=len, reverse=True), [MAX_ECHO_WORK]) if secrets else value
+    return sorted(secrets, key=len, reverse=True)
+
+
+def without(value: Any, echoes: list[str]) -> Any:
+    return _without(value, echoes, [MAX_ECHO_WORK]) if echoes else value
 
 
 def _hidden(value: Any, redacted: Any) -> Iterator[str]:

@@ -1,0 +1,48 @@
+"""Where a secret value ends. All that could be the secret is taken, but not a command that follows it."""
+
+import re
+from functools import cache
+
+#: Programs that are taken for a command wherever they could be one.
+COMMAND = (
+    r"(?:(?:rm|rmdir|mv|cp|dd|ln|ls|cat|tee|tar|find|sed|chmod|chown|shred|truncate|mkfs[.\w]*|kill|pkill"
+    r"|reboot|shutdown|halt|poweroff|sudo|su|env|eval|exec|xargs|echo|(?:ba|da|z)?sh|python[\d.]*|perl|ruby"
+    r"|node|npm|npx|pip|make|git|docker|kubectl|curl|wget|ssh|scp|nc)(?![^\s;&|)\"'])"
+    r"|(?:\.\.?|~|/(?:usr|s?bin|tmp|opt|home))/)"
+)
+#: A quote that is followed by this closes something.
+CLOSES = rf"(?:[),;\]}}]*+(?:\s|$)|&&|\|\||[;&|]{COMMAND}|,[\"'])"
+
+# `PASSWORD=ab&cd` is one value in a file of settings, and two commands in a shell. What is joined on with
+# no space is part of the secret, unless it reads as a command or as the next parameter.
+_JOINT = (
+    rf"(?![;&|]++{COMMAND}|(?:&&|\|\|)[a-z][a-z_-]*+(?![^\s;&|])|[;|][a-z][a-z_-]*+ ++[^\s#&|]"
+    r"|[&;](?:amp;)?_?(?:[A-Za-z][a-z]++[_. -]?){1,6}+(?:[A-Z]{2,3}|\d|\[\w*+\])?=(?!=)|&[a-z]=)"
+    r"[;&|]++(?=[^\s\"'`]|[\"']\w)"
+)
+#: Text that is quoted inside a JSON string, up to its closing quote.
+IN_JSON = r'\\"(?:[^\\]|\\[^"])*+'
+_QUOTED = {'"': r'"(?:[^"\\]|\\.)*+"?', "'": r"'[^']*+'?"}
+
+
+@cache
+def _value(enclosing: str) -> re.Pattern[str]:
+    quoted = "|".join(f"(?!{q}{CLOSES}){rest}" if q == enclosing else rest for q, rest in _QUOTED.items())
+    return re.compile(
+        rf'{IN_JSON}(?:\\")?'
+        r"|[(\[] ?(?:(?:\"[^\"\n]*+\"|'[^'\n]*+'),? ?)++[)\]]"
+        rf"|(?:{quoted}|\\.|(?!\$\({COMMAND})[^\s\"'\\;&|`]|`(?=[^\s:])|{_JOINT})++",
+        re.DOTALL,
+    )
+
+
+def open_quote(text: str, at: int) -> str:
+    """The quote that its line has left open before `at`, if any."""
+    line = text[max(at - 300, 0) : at].rpartition("\n")[2]
+    return max((q for q in _QUOTED if (line.count(q) - line.count(f"\\{q}")) % 2), key=line.rfind, default="")
+
+
+def value_end(text: str, start: int) -> int:
+    """The end of the word that begins at `start`, or `start` if there is none."""
+    found = _value(open_quote(text, start)).match(text, start)
+    return found.end() if found else start
