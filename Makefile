@@ -23,7 +23,8 @@ soak: install
 	SOAK_CALLS=100000 $(BIN)/pytest -q -s tests/soak
 
 mutants: install
-	$(BIN)/python scripts/mutate.py
+	$(BIN)/python scripts/mutate.py audit
+	$(BIN)/python scripts/mutate.py gate
 
 # DATA is a folder of public data sets; docs/performance.md lists them.
 bench: | $(UV)
