@@ -42,6 +42,18 @@ class _Layer:
     folder: Path
 
 
+def default_home() -> Path:
+    return Path(os.path.expanduser(os.environ.get("ECO_HOME") or "~/.eco/host")).absolute()
+
+
+def locate(given: str | os.PathLike[str] | None, home: Path) -> tuple[Path, bool]:
+    """The config file, and whether the user named it."""
+    if given == "":  # most likely an unset shell variable, which must not choose another policy
+        raise ConfigError("the config file's name is empty")
+    named = given or os.environ.get("ECO_CONFIG")
+    return Path(os.path.expanduser(named or home / "eco.yaml")), bool(named)
+
+
 class Config:
     """One host's configuration: a mapping from code, or a YAML file."""
 
@@ -54,11 +66,8 @@ class Config:
         self.file: Path | None = None
         self._required = False
         if not isinstance(source, Mapping):
-            if source == "":  # most likely an unset shell variable, which must not choose another policy
-                raise ConfigError("the config file's name is empty")
-            named = source or os.environ.get("ECO_CONFIG")
-            self.file = cwd / os.path.expanduser(named or home / "eco.yaml")
-            self._required = bool(named)
+            file, self._required = locate(source, home)
+            self.file = cwd / file
         self._check(Document(self._in_code, "config"))
         self.read()
 

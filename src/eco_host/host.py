@@ -8,21 +8,17 @@ from typing import Any, Self, TypeVar, Unpack, overload
 
 from eco_host.approval import Approver
 from eco_host.calls import Origin, Result
-from eco_host.config import Config, ConfigSource
+from eco_host.config import Config, ConfigSource, default_home
 from eco_host.context import Context, Registry
 from eco_host.decisions import Decision
 from eco_host.errors import PluginError
 from eco_host.invoke import drive, invoke_awaiting, invoke_blocking
 from eco_host.pipeline import Pipeline, Ticket
-from eco_host.plugins import Plugins, installed, name_of, resolve
+from eco_host.plugins import BUNDLED, Plugins, installed, name_of, resolve
 from eco_host.tools import Tool
 
 F = TypeVar("F", bound=Callable[..., Any])
 Args = Mapping[str, Any] | None
-
-
-def default_home() -> Path:
-    return Path(os.path.expanduser(os.environ.get("ECO_HOME") or "~/.eco/host")).absolute()
 
 
 class Host:
@@ -47,15 +43,14 @@ class Host:
         wanted: dict[str, object] = {}
         if isinstance(plugins, Mapping) or not isinstance(plugins, Iterable | None):
             raise PluginError("`plugins` is a list of names and objects; settings go in `config=`")
-        listed = self._installed if plugins is None else [plugins] if isinstance(plugins, str) else plugins
+        known = sorted({*BUNDLED, *self._installed})
+        listed = known if plugins is None else [plugins] if isinstance(plugins, str) else plugins
         for plugin in listed:
             if (name := name_of(plugin, wanted, self._installed.values())) in wanted:
                 raise PluginError(f"the plugin {name!r} is loaded twice")
             wanted[name] = plugin
         folder = Path(home).expanduser().absolute() if home else default_home()
-        self._config = Config(
-            config, folder, Path(cwd or "").expanduser().absolute(), {*self._installed, *wanted}
-        )
+        self._config = Config(config, folder, Path(cwd or "").expanduser().absolute(), {*known, *wanted})
         self._registry = Registry(folder, self._config)
         self._plugins = Plugins(self._registry)
         self._loading = threading.RLock()

@@ -14,6 +14,8 @@ from eco_host.errors import EcoError, PluginError, describe
 from eco_host.text import suggest
 
 GROUP = "eco_host"
+#: Named here, so that an install whose metadata has lost them is an error and not a host with no gate.
+BUNDLED = ("eco-audit-chain", "eco-memory-tree", "eco-permission-gate")
 HOOKS = {
     name: inspect.getfullargspec(spec).args
     for name, spec in vars(hookspecs).items()
@@ -34,6 +36,11 @@ def installed() -> dict[str, EntryPoint]:
 def resolve(plugin: object, points: dict[str, EntryPoint]) -> object:
     """The plugin object for an entry-point name, a class or an object."""
     if isinstance(plugin, str) and plugin not in points:
+        if plugin in BUNDLED:
+            raise PluginError(
+                f"{plugin} is missing from eco-host's entry points; reinstall eco-host, and remove any"
+                " other eco_host*.dist-info or .egg-info from Python's path"
+            )
         raise PluginError(f"unknown plugin {plugin!r}{suggest(plugin, points)}")
     try:
         found = points[plugin].load() if isinstance(plugin, str) else plugin

@@ -139,6 +139,14 @@ def test_an_upgrade_replaces_the_host(hooks, plugin, monkeypatch):
     assert old["pid"] != new["pid"]
 
 
+def test_an_install_that_lost_its_entry_points_stops_the_call(hooks, plugin):
+    info = plugin("@hookimpl\ndef tools_result(): pass") / "eco_host-99.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: eco-host\nVersion: 99\n")
+    done = hooks.run("claude", input=hooks.payload("claude", "before", "ls"))
+    assert done.returncode == 2 and "reinstall eco-host" in done.stderr
+
+
 def test_it_follows_edits_to_code_that_is_installed_in_place(hooks, plugin, tmp_path, monkeypatch):
     site = plugin("from checkout import *")
     module = tmp_path / "source/checkout.py"

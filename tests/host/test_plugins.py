@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -71,6 +72,43 @@ def test_an_entry_point_installed_twice_names_both_distributions(install):
     install("impostor", "eco-permission-gate", "")
     with pytest.raises(PluginError, match=r"installed twice, by (?=.*impostor)(?=.*eco-host)"):
         Host()
+
+
+@pytest.fixture
+def shadow(tmp_path, monkeypatch):
+    """Puts other metadata of eco-host, with the given entry points, before the real one."""
+
+    def shadow(entry_points):
+        info = tmp_path / "eco_host-1.dist-info"
+        info.mkdir()
+        (info / "METADATA").write_text("Name: eco-host\nVersion: 1\n")
+        (info / "entry_points.txt").write_text(f"[eco_host]\n{entry_points}")
+        monkeypatch.syspath_prepend(tmp_path)
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+
+    return shadow
+
+
+@pytest.mark.parametrize(
+    ("left", "message"),
+    [
+        ("", "eco-audit-chain is missing .* reinstall eco-host"),
+        ("eco-audit-chain = eco_audit_chain\neco-memory-tree = eco_memory_tree", "gate is missing"),
+    ],
+)
+def test_an_install_that_lost_an_entry_point_stops_start_up(shadow, cli, left, message):
+    shadow(left)
+    with pytest.raises(PluginError, match=message):
+        Host()
+    for command in (["check", "shell", "command=ls"], ["mcp", "proxy", "--name", "x", "--", "true"]):
+        done = cli(*command)
+        assert done.returncode == 2 and re.search(message, done.stderr)
+
+
+def test_a_lost_entry_point_does_not_matter_to_a_host_that_leaves_the_plugin_out(shadow, make_host):
+    shadow("")
+    assert make_host([]).plugins == []
+    assert make_host(config={name: {"enabled": False} for name in INSTALLED}).plugins == []
 
 
 def test_a_plugin_that_cannot_be_imported_stops_start_up_unless_it_is_off(install, make_host, cli):

@@ -2,13 +2,12 @@
 
 import os
 from importlib.resources import files
-from pathlib import Path
 
 import click
 
 from eco_host import EcoError, make_private_dir
 from eco_host.cli import config_file, echo, echo_json, json_option, open_host
-from eco_host.host import default_home
+from eco_host.config import default_home, locate
 from eco_host.plugins import installed
 
 
@@ -16,8 +15,7 @@ from eco_host.plugins import installed
 @click.argument("file", required=False)
 def init(file: str | None) -> None:
     """Write a commented starter config to FILE, or else to where the config is read from."""
-    named = file or config_file() or os.environ.get("ECO_CONFIG")
-    path = Path(named).expanduser() if named else default_home() / "eco.yaml"
+    path, _ = locate(config_file() if file is None else file, default_home())
     make_private_dir(path.absolute().parent)
     try:
         with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as target:
