@@ -1,3 +1,8 @@
+import json
+import pickle
+import subprocess
+import sys
+from pathlib import Path
 from typing import Annotated
 
 import pytest
@@ -111,6 +116,51 @@ def test_a_no_to_a_late_ask_beats_a_policy_that_came_to_allow(world, make_app, a
         app.load(saved)
     assert app.resume(c0=False) == {}
     assert (world.ran, world.outcomes()) == ([], [("c0", "deny", "person", "denied")])
+
+
+@pytest.mark.parametrize(("answer", "ran"), [(False, []), ({"item": "rice"}, [["rice", 1, False]])])
+def test_the_answer_to_a_late_ask_holds_in_another_process(world, make_app, asks_late, answer, ran):
+    app = make_app(ORDER, middleware=asks_late)
+    app.start()
+    world.rule("allow", "submit_order")
+    saved = pickle.dumps(("langchain", world.folder, [ORDER], app.save(), {"c0": answer}))
+    output = subprocess.check_output([sys.executable, Path(__file__).with_name("conftest.py")], input=saved)
+    assert json.loads(output)[:2] == [{}, ran]
+
+
+def test_a_late_ask_takes_an_answer_with_no_id_after_one_that_does_not_fit(world, make_app, asks_late):
+    app = make_app(ORDER, middleware=asks_late)
+    app.start()
+    world.rule("allow", "submit_order")
+    with pytest.raises(ValidationError):
+        app.run(Command(resume="no"))
+    app.run(Command(resume={"decisions": [{"type": "reject"}]}))
+    assert (world.ran, world.outcomes()) == ([], [("c0", "deny", "person", "denied")])
+
+
+def test_two_late_asks_each_get_their_own_answer(world, make_app, asks_late):
+    app = make_app(ORDER, ("submit_order", {"item": "gold"}), middleware=asks_late)
+    assert set(app.start()) == {"c0", "c1"}
+    world.rule("allow", "submit_order")
+    assert set(app.resume(c0=True)) == {"c1"}
+    assert app.resume(c1=False) == {}
+    assert world.ran == [("tea", 1, False)]
+
+
+@pytest.mark.parametrize("by_id", [False, True])
+def test_an_answer_to_the_tool_itself_approves_no_later_ask(world, make_app, by_id):
+    def submit_order(item: str) -> str:
+        """Asks for more."""
+        return f"{item} in {interrupt('Which size?')}"
+
+    world.rule("allow", "submit_order")
+    app = make_app(ORDER, tools=[submit_order])
+    app.start()
+    world.rule("ask", "submit_order")
+    [pause], answer = app.result["__interrupt__"], {"decisions": [APPROVE]}
+    assert set(app.run(Command(resume={pause.id: answer} if by_id else answer))) == {"c0"}
+    app.resume(c0=False)
+    assert app.seen["c0"].startswith("Not run: rejected")
 
 
 def test_a_late_ask_is_not_mistaken_for_another_threads_call_with_its_id(world, make_app, asks_late):

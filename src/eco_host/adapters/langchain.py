@@ -1,6 +1,5 @@
 """The host as LangChain middleware: `create_agent(..., middleware=[Guard(host)])`."""
 
-from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -8,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, create_model
 
-from eco_host import CallError, ErrorCode, Host, Result, Ticket
+from eco_host import CallError, ErrorCode, Host, Kind, Result, Ticket
 from eco_host.adapters import requiring
 from eco_host.adapters._frameworks import PAUSED, Pending, coerced, explain, fail
 
@@ -25,9 +24,6 @@ __all__ = ["Guard"]
 
 #: In a model message's `response_metadata`: the ids of its calls that a person is asked about.
 _ASKED = "eco_host_asked"
-#: The tasks whose call came to be asked about only after the model's turn, and so has no such note.
-#: They are kept for the process, as an app may build a new agent for each request.
-_ASKED_LATE: deque[str] = deque(maxlen=10_000)
 _DECISIONS = ["approve", "edit", "reject"]
 
 Output = ToolMessage | Command[Any]
@@ -102,10 +98,7 @@ class Guard(AgentMiddleware[Any, Any]):
         call = request.tool_call
         pending, answer = self._pending(call, request.tool), {}
         decision = pending.check()
-        asked = _was_asked(request)
-        if decision.kind == "ask" and not asked:
-            _ASKED_LATE.append(_task(request))
-        if decision.kind == "ask" or (decision.kind == "allow" and asked):
+        if decision.kind != "deny" and (_asked_in_turn(request) or _asked_late(request, decision.kind)):
             answer = _ask(call, pending.question(decision))
         if answer.get("type") == "edit":
             call = {**call, "args": answer["edited_action"]["args"]}
@@ -140,17 +133,30 @@ def _validator(whole: type[BaseModel], shown: type[BaseModel]) -> Callable[[Any]
     return lambda args: {name: value for name, value in model.model_validate(args) if name not in injected}
 
 
-def _task(request: ToolCallRequest) -> str:
-    """The same on resume. Unlike the call's id, which some models reuse, no other thread or turn has it."""
-    return f"{request.runtime.config['configurable']['checkpoint_ns']} {request.tool_call['id']}"
-
-
-def _was_asked(request: ToolCallRequest) -> bool:
-    if _task(request) in _ASKED_LATE:
-        return True
+def _asked_in_turn(request: ToolCallRequest) -> bool:
     messages = request.state.get("messages", [])
     last = next((message for message in reversed(messages) if isinstance(message, AIMessage)), None)
     return last is not None and request.tool_call["id"] in last.response_metadata.get(_ASKED, ())
+
+
+def _asked_late(request: ToolCallRequest, kind: Kind) -> bool:
+    """Whether a call with no note from the model's turn asks now, or did before a pause.
+
+    Of a paused task, the checkpoint keeps only its interrupt and the answers to earlier ones. So the note
+    is an answer, which we give to an interrupt of our own. LangGraph has no public name for that list.
+    """
+    task = request.runtime.config["configurable"]["__pregel_scratchpad"]
+    note = {_ASKED: request.tool_call["id"]}
+    if kind != "ask" and note not in task.resume:
+        return False
+    task.resume.append(note)
+    while (found := interrupt(None)) != note:
+        pass  # an answer to the tool itself, which ran before the policy asked; it will ask again
+    if found is note:
+        task.get_null_resume(True)  # the question is new, so an answer that waits is for another
+    else:
+        task.resume.pop()
+    return True
 
 
 def _ask(call: ToolCall, question: str) -> dict[str, Any]:
