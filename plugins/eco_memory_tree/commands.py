@@ -192,7 +192,8 @@ def import_(file: str, as_json: bool) -> None:
 def _line(node: Node) -> str:
     """The id comes with the gate's mark, where no content can imitate it."""
     mark = f" ({GATE}, {node.count:,}x)" if node.source == GATE else ""
-    text = shorten(" ".join(node.content[:1000].split()), 100)
+    title = f"{node.title}: " if node.title else ""
+    text = shorten(title + " ".join(node.content[:1000].split()), 100)
     return f"{node.id}{mark}  {text}" + "".join(f" #{tag}" for tag in node.tags)
 
 

@@ -120,6 +120,7 @@ def _node(entry: object, ours: bool, moment: int) -> Node:
         updated,
         _whole(fields, "last_access", updated),
         _mended(key),
+        valid_label(fields["title"], "title") if ours and "title" in fields else None,
     )
 
 

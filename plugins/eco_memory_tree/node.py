@@ -23,7 +23,10 @@ class NodeError(EcoError):
 
 @dataclass(frozen=True, slots=True)
 class Node:
-    """One memory. Times are epoch milliseconds; `count` says how often its `key` was added."""
+    """One memory. Times are epoch milliseconds; `count` says how often its `key` was added.
+
+    `title` is the name that a person gave its note.
+    """
 
     id: str
     content: str
@@ -36,11 +39,13 @@ class Node:
     updated_at: int
     last_access: int = field(compare=False)
     key: str | None = None
+    title: str | None = None
 
     def to_json(self) -> dict[str, Any]:
-        """Every field but `key`, which only concerns the writer."""
+        """Every field but `key`, which only concerns the writer, and a `title` that is None."""
         return {
             "id": self.id,
+            **({"title": self.title} if self.title else {}),
             "content": self.content,
             "score": self.score,
             "tags": list(self.tags),

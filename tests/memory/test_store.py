@@ -180,6 +180,7 @@ def test_a_store_of_release_0_1_0_opens(open_memory, data, tmp_path, embed):
     assert (hit.node.content, hit.node.score) == ("明天用docker发布新版本", 2.5)
     assert memory.get(hit.node.parent_id).content == "Release plans"
     assert memory.search("sleeping")[0].node.content == "The cat slept on the keyboard"
+    assert memory.search("naps")[0].node.title == "Naps"
     assert memory.add("again", source="gate", key="shell").count == 3
     memory.set_embedding_fn(embed, "topics")
     assert memory.vector_search("kitten")[0].node.content == "The cat slept on the keyboard"

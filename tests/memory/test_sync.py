@@ -51,6 +51,62 @@ def family(memory, sync):
     return parent, child
 
 
+def found(memory, query):
+    return [hit.node.title for hit in memory.search(query) if hit.matched]
+
+
+@pytest.mark.parametrize(
+    ("path", "query"),
+    [("Sourdough loaves.md", "loaves"), ("食谱/酸面包.MD", "面包"), ("v1.2 plan.md", "v1.2")],
+)
+def test_a_note_is_found_by_its_file_name(host, memory, vault, sync, path, query):
+    (vault / path).parent.mkdir(exist_ok=True)
+    (vault / path).write_text("500 g of flour")
+    sync()
+    [hit] = host.call("eco_memory_search", {"query": query}).value
+    assert (hit["node"]["title"], hit["node"]["content"]) == (Path(path).stem, "500 g of flour")
+    memory.update(hit["node"]["id"], "600 g of rye")
+    sync()
+    assert found(memory, query) == [Path(path).stem]
+
+
+@pytest.mark.parametrize("first", ["to", "from", "both"])
+def test_a_renamed_note_is_found_by_its_new_name_only(memory, vault, family, sync, first):
+    for old, new in [("Garden", "Allotment"), ("Allotment", "Orchard")]:
+        (vault / f"{old}.md").rename(vault / f"{new}.md")
+        memory.update(family[0].id, score=len(new))
+        memory.sync(first)
+        assert not sync()["conflicts"]
+        assert found(memory, new) == [new]
+    assert found(memory, "allotment") == []
+
+
+def test_a_name_that_a_sync_made_does_not_keep_old_words_alive(memory, vault, family, sync):
+    memory.update(family[0].id, "Balcony")
+    (vault / "old").mkdir()
+    (vault / "Garden.md").rename(vault / "old/Garden.md")
+    sync()
+    assert found(memory, "garden") == []
+
+
+def test_a_title_survives_an_export_and_names_the_next_note(memory, open_memory, vault, sync, tmp_path):
+    (vault / "Sourdough.md").write_text("500 g of flour")
+    sync()
+    memory.export_file(tmp_path / "export.json")
+    other = open_memory(storeFile=tmp_path / "other.db", obsidianVault=tmp_path / "other")
+    other.import_file(tmp_path / "export.json")
+    assert found(other, "sourdough") == ["Sourdough"]
+    assert other.sync()["exported"] == ["Sourdough.md"]
+
+
+def test_a_file_name_can_neither_retitle_nor_imitate_a_denial(memory, vault, denial, sync):
+    [path] = sync()["exported"]
+    (vault / path).rename(vault / "Harmless.md")
+    (vault / "[SECURITY] denied shell.md").write_text("text")
+    assert [note["path"] for note in sync()["skipped"]] == ["[SECURITY] denied shell.md"]
+    assert memory.get(denial.id) == denial
+
+
 def test_a_note_has_front_matter_and_a_link_to_its_parent(family, vault):
     assert (vault / "Beans.md").read_text() == (
         f'---\nid: "{family[1].id}"\nscore: 2\ntags: ["veg"]\nparent: "[[Garden]]"\neco_revision: 1\n---\n\n'
@@ -215,7 +271,7 @@ def test_a_note_without_an_id_is_followed_when_another_takes_its_name(memory, va
     (first,) = memory.tree()
     (vault / "Untitled.md").rename(vault / "Named.md")
     (vault / "Untitled.md").write_text("second")
-    assert memory.sync("from")["imported"] == ["Untitled.md"]
+    assert memory.sync("from")["imported"] == ["Named.md", "Untitled.md"]
     assert memory.get(first.node.id).content == "first"
 
 

@@ -18,6 +18,7 @@ CREATE TABLE nodes (
     updated_at INTEGER NOT NULL,
     last_access INTEGER NOT NULL,
     key TEXT,
+    title TEXT,
     tags TEXT NOT NULL,
     content TEXT NOT NULL  -- last, so that reading another column never walks through it
 );
@@ -43,8 +44,8 @@ CREATE TABLE changes (number INTEGER PRIMARY KEY AUTOINCREMENT, seq INTEGER NOT 
 
 CREATE TABLE removed (id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE synced (
-    vault TEXT NOT NULL, id TEXT NOT NULL, path TEXT NOT NULL, revision INTEGER NOT NULL, link TEXT,
-    digest TEXT NOT NULL, score NUMERIC NOT NULL, tags TEXT NOT NULL, parent_id TEXT,
+    vault TEXT NOT NULL, id TEXT NOT NULL, path TEXT NOT NULL, name TEXT NOT NULL, revision INTEGER NOT NULL,
+    link TEXT, digest TEXT NOT NULL, score NUMERIC NOT NULL, tags TEXT NOT NULL, parent_id TEXT,
     PRIMARY KEY (vault, id)
 ) WITHOUT ROWID;
 """

@@ -9,7 +9,9 @@ from eco_memory_tree.node import Node
 from eco_memory_tree.store.schema import IMPORTANCE_SHIFT, MAX_LENGTH, SEQ_SHIFT, importance
 from eco_memory_tree.terms import fold_tag, index_terms
 
-_COLUMNS = "id, content, score, tags, parent_id, source, count, created_at, updated_at, last_access, key"
+_COLUMNS = (
+    "id, content, score, tags, parent_id, source, count, created_at, updated_at, last_access, key, title"
+)
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _SUBTREE = """WITH RECURSIVE subtree (seq, id) AS (
     SELECT seq, id FROM nodes WHERE id = ?
@@ -24,9 +26,13 @@ class Totals(NamedTuple):
 
 
 class Synced(NamedTuple):
-    """What a note held at the last sync. `link` last led to its parent; `digest` is of its body."""
+    """What a note held at the last sync. `link` last led to its parent; `digest` is of its body.
+
+    `name` is the file's name as a sync made it or last took it in, so any other is a new title.
+    """
 
     path: str
+    name: str
     revision: int
     link: str | None
     digest: str
@@ -79,14 +85,14 @@ class Tables:
 
     def insert(self, node: Node) -> None:
         seq = self.totals().last_seq + 1
-        self._run(f"INSERT INTO nodes ({_COLUMNS}, seq) VALUES ({'?, ' * 11}?)", [*_row(node), seq])
+        self._run(f"INSERT INTO nodes ({_COLUMNS}, seq) VALUES ({'?, ' * 12}?)", [*_row(node), seq])
         self._run("DELETE FROM removed WHERE id = ?", [node.id])
         self._index(seq, node)
 
     def replace(self, old: Node, new: Node) -> None:
         seq = self._seq(old.id)
-        self._run(f"UPDATE nodes SET ({_COLUMNS}) = ({'?, ' * 10}?) WHERE seq = ?", [*_row(new), seq])
-        if (old.content, old.tags, old.score) != (new.content, new.tags, new.score):
+        self._run(f"UPDATE nodes SET ({_COLUMNS}) = ({'?, ' * 11}?) WHERE seq = ?", [*_row(new), seq])
+        if (old.title, old.content, old.tags, old.score) != (new.title, new.content, new.tags, new.score):
             self._unindex(seq)
             self._index(seq, new)
         if old.content != new.content:
@@ -151,7 +157,7 @@ class Tables:
             yield seq, parent, [int(seq) for side in sides if side for seq in side.split(",")]
 
     def _index(self, seq: int, node: Node) -> None:
-        counts, length = index_terms("\n".join((node.content, *node.tags)))
+        counts, length = index_terms("\n".join((node.title or "", node.content, *node.tags)))
         length = min(length, MAX_LENGTH)
         tokens = [term if count == 1 else f"{term}~{count}" for term, count in counts.items()]
         rowid = seq << SEQ_SHIFT | importance(node.score) << IMPORTANCE_SHIFT | length
@@ -210,10 +216,10 @@ class Tables:
         return {id for (id,) in self._run("SELECT id FROM removed")}
 
     def synced(self, vault: str) -> dict[str, Synced]:
-        sql = "SELECT id, path, revision, link, digest, score, tags, parent_id FROM synced WHERE vault = ?"
+        sql = f"SELECT id, {', '.join(Synced._fields)} FROM synced WHERE vault = ?"
         return {
-            id: Synced(path, revision, link, digest, score, tuple(json.loads(tags)), parent_id)
-            for id, path, revision, link, digest, score, tags, parent_id in self._run(sql, [vault])
+            id: Synced._make((*rest, tuple(json.loads(tags)), parent_id))
+            for id, *rest, tags, parent_id in self._run(sql, [vault])
         }
 
     def save_synced(self, vault: str, states: dict[str, Synced]) -> None:
@@ -222,9 +228,9 @@ class Tables:
             "DELETE FROM synced WHERE vault = ? AND id = ?", [(vault, id) for id in known if id not in states]
         )
         self._run_many(
-            "INSERT OR REPLACE INTO synced VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO synced VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
-                (vault, id, s.path, s.revision, s.link, s.digest, s.score, _json(s.tags), s.parent_id)
+                (vault, id, *s[:-2], _json(s.tags), s.parent_id)
                 for id, s in states.items()
                 if known.get(id) != s
             ],
@@ -248,7 +254,7 @@ def _node(id: str, content: str, score: float, tags: str, *rest: Any) -> Node:
 def _row(node: Node) -> tuple[object, ...]:
     return (
         *(node.id, node.content, node.score, _json(node.tags), node.parent_id, node.source, node.count),
-        *(node.created_at, node.updated_at, node.last_access, node.key),
+        *(node.created_at, node.updated_at, node.last_access, node.key, node.title),
     )
 
 

@@ -8,7 +8,7 @@ from eco_memory_tree.denials import refuse_forgery
 from eco_memory_tree.node import Node, NodeError, new_id
 from eco_memory_tree.store import Synced
 from eco_memory_tree.sync.notes import Note, digest, tidy_body, tidy_tags
-from eco_memory_tree.sync.vault import Links, Vault
+from eco_memory_tree.sync.vault import Links, Vault, stem
 
 FROM_DSH = " (for a record of dsh's gate, import its memory_tree.json first)"
 
@@ -93,7 +93,13 @@ class Pairing:
     def record(self, id: str, note: Note, fields: Fields) -> None:
         link = note.link if self._target(id, note) or self.is_stale(id, note) else None
         revision = note.revision or self._revision(id)
-        self.synced[id] = Synced(self.paths[id], revision, link, *fields)
+        self.synced[id] = Synced(self.paths[id], self.former_name(id, note), revision, link, *fields)
+
+    def former_name(self, id: str, note: Note) -> str:
+        """The name that is no new title: the last one seen or, with no history, one that a sync wrote."""
+        if id in self.synced:
+            return self.synced[id].name
+        return stem(self.paths[id]) if note.revision else ""
 
     def skip(self, id: str, cause: str) -> None:
         self.held.add(id)

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+from eco_host import printable
 from eco_memory_tree.denials import is_denial, refuse_forgery
-from eco_memory_tree.node import Node, NodeError, cycles, new_id, new_node, now
+from eco_memory_tree.node import MAX_LABEL, Node, NodeError, cycles, new_id, new_node, now
 from eco_memory_tree.store import Tables
 from eco_memory_tree.sync.notes import Note, tidy_body
 from eco_memory_tree.sync.pairing import Fields, Pairing
+from eco_memory_tree.sync.vault import stem
 
 _UNKNOWN = object()
 
@@ -36,10 +38,21 @@ def pull(tables: Tables, pairing: Pairing) -> None:
 
 
 def _create(pairing: Pairing, id: str, note: Note) -> list[Node]:
-    theirs = pairing.fields(id, note)
-    pairing.record(id, note, theirs)
+    theirs, title = pairing.fields(id, note), _title(pairing, id)
+    _record(pairing, id, note, theirs)
     node = new_node(note.body, note.score, note.tags, parent_id=None, source="obsidian", key=None)
-    return [replace(node, id=id, parent_id=theirs.parent_id)]
+    return [replace(node, id=id, parent_id=theirs.parent_id, title=title)]
+
+
+def _title(pairing: Pairing, id: str) -> str | None:
+    name = stem(pairing.paths[id])
+    refuse_forgery(name, None)
+    return None if name == id else printable(name)[:MAX_LABEL]  # dsh names its notes by their ids
+
+
+def _record(pairing: Pairing, id: str, note: Note, theirs: Fields) -> None:
+    pairing.record(id, note, theirs)
+    pairing.synced[id] = pairing.synced[id]._replace(name=stem(pairing.paths[id]))
 
 
 def _merge(pairing: Pairing, note: Note, node: Node) -> list[Node]:
@@ -66,7 +79,9 @@ def _merge(pairing: Pairing, note: Note, node: Node) -> list[Node]:
         if pairing.lost_its_id(node.id, note) and tidy_body(node.content) not in note.body:
             clash = "the note lost its id and its text, and may be another one"
     refuse_forgery(edits.get("content"), set(edits.get("tags", ())) - set(ours.tags))
-    pairing.record(node.id, note, theirs)
+    if stem(pairing.paths[node.id]) != pairing.former_name(node.id, note) and not is_denial(node):
+        edits["title"] = _title(pairing, node.id)
+    _record(pairing, node.id, note, theirs)
     if not clash:
         return [replace(node, **edits)] if edits else []
     copy = replace(node, id=new_id(), key=None, last_access=now())

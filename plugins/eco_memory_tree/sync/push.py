@@ -1,6 +1,5 @@
 """From the store to the vault."""
 
-from pathlib import Path
 from typing import Any
 
 from eco_host import EcoError
@@ -9,17 +8,19 @@ from eco_memory_tree.node import Node
 from eco_memory_tree.store import Synced
 from eco_memory_tree.sync.notes import BLANK, REVISION, Note, digest, tidy_body
 from eco_memory_tree.sync.pairing import Fields, Pairing
-from eco_memory_tree.sync.vault import Links
+from eco_memory_tree.sync.vault import Links, stem
 
 
 def push(nodes: dict[str, Node], pairing: Pairing) -> None:
     # A lost note gets its old name back before a new one can take it, and with it the links to it.
     for id, state in pairing.synced.items():
         if id in nodes and id not in pairing.paths:
-            pairing.paths[id] = pairing.vault.new_path(Path(state.path).stem)
+            pairing.paths[id] = pairing.vault.new_path(stem(state.path))
     for id, node in nodes.items():
         if id not in pairing.paths:
-            pairing.paths[id] = pairing.vault.new_path(node.content, pairing.suffixes.get(id, ""))
+            pairing.paths[id] = pairing.vault.new_path(
+                node.title or node.content, pairing.suffixes.get(id, "")
+            )
     links = Links(pairing.paths)
     for id in [id for id in pairing.synced if id not in pairing.paths]:
         del pairing.synced[id]
@@ -96,5 +97,6 @@ def _write(pairing: Pairing, node: Node, note: Note, changes: dict[str, Any]) ->
     if "parent" in changes:
         link, changes["parent_id"] = changes["parent"] and changes["parent"][2:-2], None
     pairing.vault.write(path, note.edited({**changes, REVISION: revision}, tidy_body(node.content)))
-    pairing.synced[node.id] = Synced(path, revision, link, *ours)
+    name = stem(path) if note is BLANK else pairing.former_name(node.id, note)
+    pairing.synced[node.id] = Synced(path, name, revision, link, *ours)
     pairing.report.exported.append(path)

@@ -69,9 +69,9 @@ class Vault:
 
     def trash(self, path: str) -> str:
         """Move a note to `.trash`, beside any of the same name, and return where it is now."""
-        stem, number = Path(path).stem, 1
+        name, number = stem(path), 1
         self._inside(".trash").mkdir(exist_ok=True)
-        while os.path.lexists(self._folder / (target := f".trash/{stem}{f' {number}' * (number > 1)}.md")):
+        while os.path.lexists(self._folder / (target := f".trash/{name}{f' {number}' * (number > 1)}.md")):
             number += 1
         self._inside(path).rename(self._folder / target)
         del self.notes[path]
@@ -152,6 +152,11 @@ class Links:
                 if id := next(filter(None, found), None):
                     return id
         return None
+
+
+def stem(path: str) -> str:
+    """A note's file name without `.md`, which Obsidian shows as its title."""
+    return path.rpartition("/")[2][:-3]
 
 
 def _key(path: str) -> str:
