@@ -163,7 +163,7 @@ async def _run(
         calls = sorted(calls, key=lambda call: call.check().kind != "deny")
     tickets: list[Ticket] = []
     for call in calls:
-        if refused := (ticket := call.begin(approved)).result:
+        if (refused := (ticket := call.begin(approved)).result) is not None:
             for cleared in tickets:
                 cleared.cancel("another command of the same call was refused")
             return _value(refused)

@@ -61,7 +61,7 @@ class Guard(AbstractCapability[Any]):
         if not ctx.tool_call_approved and (decision := pending.check()).kind == "ask":
             raise ApprovalRequired({"description": pending.question(decision)})
         ticket = pending.begin(ctx.tool_call_approved or None)
-        if ticket.result and ticket.result.error:
+        if ticket.result is not None and ticket.result.error:
             raise SkipToolExecution(ToolDenied(explain(ticket.result.error)))
         _TICKETS.get().append(ticket)
         return args

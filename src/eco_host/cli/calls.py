@@ -45,7 +45,7 @@ class _Report:
     def add(
         self, number: int, line: CallLine, decision: Decision | None, result: Result | None = None
     ) -> None:
-        kind = decision.kind if decision else "error"
+        kind, level = ("error", None) if decision is None else (decision.kind, decision.level)
         asked = result is not None and result.approval is not None
         met = line.is_met_by(kind) or (asked and line.is_met_by("ask"))
         self.counts[kind] += 1
@@ -58,16 +58,16 @@ class _Report:
             return
         args = " ".join(f"{key}={_brief(value)}" for key, value in redact(line.args).items())
         label = click.style(f"{kind:5}", fg=_COLOURS[kind], bold=True)
-        click.echo(
-            f"{label} {(decision and decision.level) or '--'} {printable(f'{line.tool} {args}'.rstrip())}"
-        )
-        if decision and len(decision.parts) > 1 and result is None:
-            for part in decision.parts:
+        click.echo(f"{label} {level or '--'} {printable(f'{line.tool} {args}'.rstrip())}")
+        if decision is not None:
+            parts = decision.parts if result is None and len(decision.parts) > 1 else ()
+            for part in parts:
                 text = shorten(redact(part.text), 100)
                 _indented(printable(f"{part.kind:5} {text}: {redact(part.reason)}"), dim=True)
-        if decision and not (result is None and len(decision.parts) > 1 and _parts_explain(decision)):
-            _indented(printable(redact(decision.reason, given=line.args)), dim=True)
-        if result and kind != "deny":
+            # The verdict may come from no part, but from a grant or another plugin.
+            if all(part.kind != kind for part in parts):
+                _indented(printable(redact(decision.reason, given=line.args)), dim=True)
+        if result is not None and kind != "deny":
             _indented(f"{result.error.code}: {result.error}" if result.error else _text(result.value))
         if not met:
             _indented(f"{self.file}:{number}: expected {line.expect}", fg="red")
@@ -80,17 +80,12 @@ class _Report:
         sys.exit(bool(self.unmet) if self.file else failed)
 
 
-def _parts_explain(decision: Decision) -> bool:
-    """False when the verdict comes from elsewhere, such as a grant or another plugin."""
-    return any(part.kind == decision.kind for part in decision.parts)
-
-
 def _as_json(line: CallLine, decision: Decision | None, result: Result | None) -> dict[str, Any]:
-    data: dict[str, Any] = {"tool": line.tool, "decision": decision and decision.kind}
+    data: dict[str, Any] = {"tool": line.tool, "decision": getattr(decision, "kind", None)}
     data |= {name: getattr(decision, name, None) for name in ("level", "reason", "by", "rule")}
     data["reason"] = redact(data["reason"], given=line.args)
-    data["parts"] = redact([part._asdict() for part in decision.parts]) if decision else []
-    if result:
+    data["parts"] = [] if decision is None else redact([part._asdict() for part in decision.parts])
+    if result is not None:
         error = result.error and {"code": result.error.code, "message": result.error.message}
         data |= {"approval": result.approval, "ok": result.ok, "value": result.value, "error": error}
     return data

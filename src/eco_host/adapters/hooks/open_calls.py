@@ -37,6 +37,11 @@ class OpenCall:
     ticket: Ticket | None = None
     size: int = 0
 
+    @property
+    def live_ticket(self) -> Ticket | None:
+        """Its ticket, unless that has ended with its host."""
+        return self.ticket if self.ticket is not None and self.ticket.result is None else None
+
 
 def key_of(event: Event) -> str:
     """What a call's two hooks share: its id or, where there is none, the call itself."""
@@ -74,7 +79,7 @@ class OpenCalls:
         data |= {"digest": digest_of(event.args), "since": time.time()}
         file = self._folder / f"{time.time_ns()}-{key_of(event)}"
         file.write_text(json.dumps({"version": VERSION, **data, "decision": brief}))
-        size = sum(sizes.values()) if ticket else 0
+        size = 0 if ticket is None else sum(sizes.values())
         self._calls.append(OpenCall(file, **data, decision=Decision(*brief), ticket=ticket, size=size))
 
     def find(self, key: str) -> OpenCall | None:

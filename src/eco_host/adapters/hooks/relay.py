@@ -48,10 +48,10 @@ class Relay:
             self._calls.add(event, id, decision)
             return _verdict(event, "ask", decision.reason)
         ticket = host.begin(event.tool, event.args, who=agent.name, id=id, cwd=event.cwd)
-        if ticket.result:
+        if ticket.result is not None:
             advice = _how_to_grant(event) if ticket.approval else ""
             return _verdict(event, "deny", str(ticket.result.error), advice)
-        assert ticket.decision
+        assert ticket.decision is not None
         self._calls.add(event, id, ticket.decision, ticket)
         # "host" means that no policy is loaded, which is no ground to skip a prompt.
         if say_allow and "allow" in agent.obeys and ticket.decision.by != "host":
@@ -107,9 +107,8 @@ def _conclude(host: Host, event: Event, call: OpenCall | None) -> Result:
     if call and call.digest != digest_of(args):  # by another hook, or by the user at the agent's prompt
         _note(host, event, call.id, "tool_changed", {"reason": "it ran with these arguments instead"})
         args = call.args  # the decision was not about the new ones
-    if call and call.ticket and not call.ticket.result:
-        ticket = call.ticket
-    else:  # it is too late to judge it, and that it ran is the answer to any ask
+    ticket = call.live_ticket if call else None
+    if ticket is None:  # it is too late to judge it, and that it ran is the answer to any ask
         decision, id = (call.decision, call.id) if call else (_UNJUDGED, event.id or None)
         ticket = host.resume(event.tool, args, decision, True, who=event.agent.name, id=id, cwd=event.cwd)
     if event.duration is not None:
@@ -125,8 +124,8 @@ def _conclude(host: Host, event: Event, call: OpenCall | None) -> Result:
 
 def _give_up(host: Host, call: OpenCall) -> None:
     """An ask needs no further record: `tool_ask` is all that is known of it."""
-    if call.ticket and not call.ticket.result:
-        call.ticket.cancel(_UNREPORTED)
+    if call.live_ticket is not None:
+        call.live_ticket.cancel(_UNREPORTED)
     elif call.decision.kind == "allow":
         ticket = host.resume(call.tool, call.args, call.decision, who=call.who, id=call.id)
         ticket.duration = time.time() - call.since
