@@ -56,8 +56,10 @@ def fit(value: Any, room: int = MAX_ENTRY) -> Any:
 
     # Smallest first: what one does not use of its equal share goes to the larger ones.
     for done, i in enumerate(sorted(range(len(items)), key=sizes.__getitem__)):
-        items[i] = fit(items[i], room // (len(items) - done))
-        room -= len(dumps(items[i]))
+        if sizes[i] > (share := room // (len(items) - done)) or sizes[i] > MAX_TEXT:
+            items[i] = fit(items[i], share)
+            sizes[i] = len(dumps(items[i]))
+        room -= sizes[i]
     if len(items) < len(value):
         names.append("…")
         items.append(mark)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
@@ -23,6 +24,11 @@ class Arguments(NamedTuple):
 def operation_name(operation: str) -> str:
     if not (isinstance(operation, str) and operation):
         raise AuditError(f"an operation is a name, such as 'note', not {operation!r}")
+    return _operation_name(operation)
+
+
+@lru_cache(maxsize=64)
+def _operation_name(operation: str) -> str:
     if operation in NOTICES:
         raise AuditError(f"the operation {operation!r} is reserved for the log itself")
     name: str = fit(redact(operation), MAX_NAME)
@@ -47,12 +53,13 @@ def arguments(call: Call) -> Arguments:
 def from_call(call: Call, args: Arguments, decision: Decision | None, result: Result | None = None) -> Record:
     """The entry for a call's outcome or, with no `result`, for its start."""
     masked, given = args
+    milliseconds = result.duration * 1000 if result else 0
     entry = {
-        "when": round(time.time() - (result.duration if result else 0), 3),
+        "when": round(time.time() * 1000 - milliseconds) / 1000,
         "who": redact(call.who),
         "what": f"tool_call:{redact(call.tool)}",
         "result": _outcome(result, given) if result else "",
-        "cost": f"{result.duration * 1000:.0f}ms" if result else "",
+        "cost": f"{round(milliseconds)}ms" if result else "",
         "level": decision.level if decision else call.level,
         "decision": decision and decision.kind,
         "reason": decision and redact(decision.reason, given=given),

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 DEFAULT_LIMIT, MAX_LIMIT = 20, 500
 POLL_SECONDS = 0.2
+_NOTES = "eco-audit-chain"
 
 StrPath = str | os.PathLike[str]
 
@@ -248,7 +249,7 @@ def _each(given: StrPath | Iterable[StrPath]) -> Iterable[StrPath]:
 
 
 def _notes(call: Call) -> _Notes:
-    notes: _Notes = call.state.setdefault("eco-audit-chain", _Notes())
+    notes: _Notes = call.state.get(_NOTES) or call.state.setdefault(_NOTES, _Notes())
     return notes
 
 

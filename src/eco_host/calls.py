@@ -20,7 +20,7 @@ class Origin(TypedDict, total=False):
 class Call:
     """One tool call, as plugins see it. Nothing that a plugin does to it changes what runs."""
 
-    __slots__ = ("_args", "_cwd", "_id", "_level", "_tool", "_who", "state")
+    __slots__ = ("_args", "_cwd", "_echoes", "_id", "_level", "_tool", "_who", "state")
 
     def __init__(
         self,
@@ -33,6 +33,7 @@ class Call:
     ) -> None:
         self._tool, self._args, self._level, self._who, self._id = tool, args, level, who, id
         self._cwd = cwd and os.path.abspath(cwd)
+        self._echoes: list[str] | None = None  # the arguments' secrets, once the pipeline has looked
         #: Notes that a plugin keeps from one stage of this call to the next, under its own name.
         self.state: dict[str, Any] = {}
 

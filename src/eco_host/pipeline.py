@@ -14,7 +14,7 @@ from eco_host.decisions import STRICTNESS, Decision
 from eco_host.errors import describe
 from eco_host.invoke import Invoke, NeedsAcall
 from eco_host.plugins import Plugins
-from eco_host.redaction import mask_echoes
+from eco_host.redaction.echoes import echoes_of, without
 from eco_host.text import shorten, suggest
 from eco_host.tools import MAX_NAME, Tool, is_tool_name
 from eco_host.values import ArgumentError, snapshot
@@ -75,7 +75,7 @@ class Ticket:
                 approval = Approval.CANCELLED
                 decision = _discreet(_answered(decision, approval), self.call)
             if error:
-                error = CallError(error.code, mask_echoes(error.message, self.call.args))
+                error = CallError(error.code, _masked(error.message, self.call))
             if (duration := self.duration) is None:
                 duration = 0.0 if self._started is None else perf_counter() - self._started
             result = Result(value, error, decision, approval, duration)
@@ -263,7 +263,7 @@ class Pipeline:
             if isinstance(answer, Result):
                 result = replace(result, value=answer.value, error=answer.error)
             elif answer and answer.kind != "allow":
-                reason = mask_echoes(answer.reason, call.args) or f"{ctx.name} blocked the result"
+                reason = _masked(answer.reason, call) or f"{ctx.name} blocked the result"
                 return replace(result, value=None, error=CallError(ErrorCode.BLOCKED, reason))
         return result
 
@@ -292,9 +292,17 @@ def _answered(ask: Decision, outcome: Approval, detail: str = "") -> Decision:
     )
 
 
+def _masked(message: str, call: Call) -> str:
+    if call._echoes is None:
+        call._echoes = echoes_of(call.args)
+    masked: str = without(message, call._echoes)
+    return masked
+
+
 def _discreet(decision: Decision, call: Call) -> Decision:
     """A reason is recorded and remembered, so it must not repeat a secret of the call."""
-    return replace(decision, reason=mask_echoes(decision.reason, call.args))
+    reason = _masked(decision.reason, call)
+    return decision if reason == decision.reason else replace(decision, reason=reason)
 
 
 def _failure(ctx: Context, hook: str, call: Call, error: Exception) -> Decision:

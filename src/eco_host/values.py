@@ -83,10 +83,8 @@ def _take_mapping(mapping: Mapping[Any, Any], depth: int, room: list[int]) -> di
 
 def clone(value: Any) -> Any:
     """Copy the containers of a snapshot; its text and numbers cannot change and are shared."""
-    if type(value) is list:
-        return [clone(item) if type(item) in (dict, list) else item for item in value]
     copied = value.copy()
-    for key, item in value.items():
-        if type(item) in (dict, list):
+    for key, item in value.items() if type(value) is dict else enumerate(value):
+        if type(item) is dict or type(item) is list:
             copied[key] = clone(item)
     return copied

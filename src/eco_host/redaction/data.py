@@ -81,6 +81,8 @@ def _redact_mapping(mapping: Mapping[Any, Any], parents: tuple[int, ...], long: 
                 continue
         if type(value) is str and len(value) < 200 and value.isascii():  # the usual value, without a call
             redacted[key] = _redact_short(value)
+        elif (type(value) is int or type(value) is float) and -1e18 < value < 1e18:
+            redacted[key] = value
         else:
             redacted[key] = redact_data(value, parents, long)
     return redacted
@@ -103,13 +105,13 @@ def _read_key(key: Any, value: object, mapping: Mapping[Any, Any]) -> tuple[str,
 
 def _redact_list(items: list[Any], parents: tuple[int, ...], long: Long) -> list[Any]:
     """An item is masked in a pair such as `["Cookie", x]`, and where it is a command's secret argument."""
-    redacted = [redact_data(item, parents, long) for item in items]
-    has_flags = False
-    for i, name in enumerate(items):
-        if isinstance(name, str) and ((is_flag := name[:1] == "-") or len(items) == 2):
-            has_flags |= is_flag
-            if i + 1 < len(items) and _is_secret_name(name) and re.fullmatch(r"[\w-]+", name):
-                redacted[i + 1] = MASK
+    redacted, has_flags, is_secret = [], False, False
+    for item in items:
+        redacted.append(MASK if is_secret else redact_data(item, parents, long))
+        is_flag = isinstance(item, str) and item[:1] == "-"
+        has_flags |= is_flag
+        is_label = is_flag or (len(items) == 2 and len(redacted) == 1)
+        is_secret = is_label and _is_secret_name(item) and bool(re.fullmatch(r"[\w-]+", item))
     if has_flags:
         _mask_arguments(items, redacted)
     return redacted

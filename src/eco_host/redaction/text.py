@@ -32,7 +32,7 @@ _compiled = cache(re.compile)  # at first use: all of them would slow each start
 
 
 def redact_text(text: str) -> str:
-    if len(text) < 200 and not _search(text.lower()):
+    if len(text) < 1000 and not _search(text.lower()):
         return text
     kept, done = [], -1
     for start, end in sorted(span for _, span in secrets_in(text)):
