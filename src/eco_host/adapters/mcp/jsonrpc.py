@@ -5,8 +5,9 @@ import math
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Any, NoReturn
+
+from pydantic_core import from_json
 
 from eco_host import EcoError, shorten
 from eco_host.adapters.json_keys import RepeatedKey, unique_keys
@@ -156,11 +157,16 @@ def _quoted(text: str) -> str:
 
 def read_server(line: bytes) -> Json | None:
     """The message in a server's line, read as generously as any client would. None if there is none."""
-    with suppress(ValueError, RecursionError):
-        if len(line) <= MAX_LINE:
+    if len(line) > MAX_LINE:
+        return None
+    try:
+        message = from_json(line)  # twice as fast and, unlike orjson, exact on huge integers
+    except ValueError:
+        try:
             message = _LENIENT.decode(line.decode("utf-8-sig", errors="replace"))
-            return message if isinstance(message, dict) else None
-    return None
+        except (ValueError, RecursionError):
+            return None
+    return message if isinstance(message, dict) else None
 
 
 def skim(line: bytes) -> Json:

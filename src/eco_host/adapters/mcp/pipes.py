@@ -4,13 +4,21 @@ asyncio's own pipe transports refuse a redirected file, and its streams cost a t
 """
 
 import asyncio
+import fcntl
 import os
 from collections.abc import Callable
+from contextlib import suppress
 
 from eco_host.adapters.mcp.jsonrpc import EDGE, MAX_LINE
 
 _CHUNK = 2**16
 _MAX_PIPE = 2**20
+
+
+def widen(fd: int) -> None:
+    """Let a pipe hold a large message, which otherwise costs two task switches for each 64 KiB."""
+    with suppress(AttributeError, OSError):  # not Linux, not a pipe, or over the user's quota
+        fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, _MAX_PIPE)
 
 
 class LineReader:

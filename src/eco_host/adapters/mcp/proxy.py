@@ -13,7 +13,7 @@ from typing import Any
 
 from eco_host import EcoError, Host
 from eco_host.adapters.mcp.jsonrpc import MAX_LINE
-from eco_host.adapters.mcp.pipes import LineReader, LineWriter
+from eco_host.adapters.mcp.pipes import LineReader, LineWriter, widen
 from eco_host.adapters.mcp.relay import Relay
 
 #: After the client has left: how long the server has for open requests, then to exit, then to heed SIGTERM.
@@ -63,6 +63,8 @@ class _Session:
         self._server, self._server_input = server, server.stdin
         for pipe in (server.stdin, server.stdout):
             os.set_blocking(pipe.fileno(), False)
+        for fd in (0, output, server.stdin.fileno(), server.stdout.fileno()):
+            widen(fd)
         self._changed = asyncio.Event()
         self._client_left = self._server_left = self._told_to_stop = False
         self._error: BaseException | None = None
