@@ -1,6 +1,7 @@
 import json
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives import hashes
@@ -14,9 +15,8 @@ def lines_of(path):
     return path.read_bytes().splitlines(keepends=True)
 
 
-def rehash(paths, old, new):
+def rehash(paths, old, new, previous=b"0" * 64):
     """Change the log as a careful forger would, so that every hash fits again."""
-    previous = b"0" * 64
     for path in paths:
         lines = []
         for line in lines_of(path):
@@ -400,3 +400,162 @@ def test_trim_removes_the_torn_lines_of_its_segments_only(filled, segments):
     tear()
     assert filled.trim(record["timestamp"])["records"] == 16
     assert [path.name[:17] for path in filled.folder.glob("torn-*")] == ["torn-000000000018"]
+
+
+def causes(audit, **known):
+    return [problem.split(": ", 1)[1] for problem in audit.verify(**known)["problems"]]
+
+
+CHANGED = "the record was changed: its hash is wrong"
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda a, b, c, d: [a, b.replace(b'"n":', b'"m":'), c, d], CHANGED),
+        (lambda a, b, c, d: [a, b[:40] + b"\n", c, d], "the line is not a whole record"),
+        (lambda a, b, c, d: [a, b[:-1] + b"\r\n", c, d], "the line ends in CR LF, not as written"),
+        (lambda a, b, c, d: [a, c, d], "found record 3 where 2 belongs: records were removed or moved"),
+        (
+            lambda a, b, c, d: [a, a, b, c, d],
+            "found record 1 where 2 belongs: records were inserted or moved",
+        ),
+        (lambda a, b, c, d: [a, b"junk\n", b, c, d], "the line is not a whole record"),
+    ],
+)
+def test_each_kind_of_damage_has_its_own_words_and_is_told_once(filled, segments, edit, cause):
+    path = segments(filled)[0]
+    path.write_bytes(b"".join(edit(*lines_of(path))))
+    assert causes(filled) == [cause]
+
+
+def test_a_removed_record_is_told_after_other_damage(filled, segments):
+    first, second, _ = segments(filled)
+    first.write_bytes(first.read_bytes().replace(b'"n":', b'"m":', 1))
+    second.write_bytes(b"".join(lines_of(second)[1:]))
+    assert causes(filled) == [CHANGED, "found record 6 where 5 belongs: records were removed or moved"]
+
+
+def test_the_first_record_after_a_trim_cannot_be_removed(filled, segments, on_disk):
+    filled.trim(on_disk(filled)[6]["timestamp"])
+    path = segments(filled)[0]
+    path.write_bytes(b"".join(lines_of(path)[1:]))
+    assert causes(filled)[0] == "found record 6 where 5 belongs: records were removed or moved"
+
+
+def test_record_1_must_follow_nothing(filled, segments):
+    rehash(segments(filled), b"", b"", previous=b"1" * 64)
+    assert filled.verify()["error"].startswith(f"{segments(filled)[0]}:1: the record does not follow")
+
+
+def test_a_line_that_only_ends_in_its_hash_is_no_record(filled, segments):
+    rehash(segments(filled), b'{"v":1,"entry_id":2,', b"{")
+    assert causes(filled)[0] == "the line is not a whole record"
+
+
+def test_a_segment_that_starts_too_early_is_named(filled, segments):
+    path = segments(filled)[1]
+    path = path.rename(path.with_name("audit-000000000003.jsonl"))
+    assert filled.verify()["error"] == f"{path}:1: the segment should start at record 5"
+
+
+def test_a_cut_log_is_told_from_a_deleted_one(filled, segments):
+    segments(filled)[-1].unlink()
+    assert filled.verify()["error"].endswith("the log was cut, or a segment removed")
+    for path in segments(filled):
+        path.unlink()
+    assert filled.verify()["error"].endswith("the log was deleted")
+
+
+def test_a_changed_checkpoint_is_told_even_with_no_records_left(filled, segments, eco_home):
+    (filled.folder / "checkpoint.json").write_text("{}")
+    for path in [*segments(filled), *eco_home.glob("*/head-*")]:
+        path.unlink()
+    assert causes(filled) == ["the checkpoint was changed: its signature is wrong"]
+
+
+def test_a_log_that_was_never_written_is_intact(audit):
+    assert audit.verify().items() >= {"ok": True, "entries": 0, "warnings": [], "last_hash": "0" * 64}.items()
+
+
+def test_an_empty_last_segment_is_no_damage(filled):
+    (filled.folder / "audit-000000000011.jsonl").touch()
+    assert filled.verify()["ok"]
+
+
+def test_a_damaged_log_is_not_called_signed_and_promises_no_repair(filled, segments):
+    last = segments(filled)[-1]
+    last.write_bytes(lines_of(last)[0] + b'{"v":1,')
+    assert filled.verify().items() >= {"ok": False, "signed_through": 0, "warnings": []}.items()
+
+
+def test_the_last_hash_of_a_log_that_ends_in_damage_is_zeros(filled, segments):
+    last = segments(filled)[-1]
+    last.write_bytes(lines_of(last)[0] + b"junk\n")
+    assert filled.verify()["last_hash"] == "0" * 64
+    assert causes(filled) == ["the line is not a whole record"]
+
+
+def test_the_list_of_problems_is_bounded_and_says_so(filled, segments):
+    segments(filled)[0].write_bytes(b"junk\n" * 50)
+    assert causes(filled) == ["the line is not a whole record"] * 20 + ["further problems are not listed"]
+
+
+def test_only_a_trim_record_excuses_a_trim(filled, segments):
+    """Anyone may append a note, so a statement counts only in the operation that is reserved for it."""
+    filled.trim(time.time() + 10)
+    rehash(
+        segments(filled),
+        b'"operation":"audit_trim"',
+        b'"operation":"note","was":"audit_trim"',
+        previous=filled.query(limit=50)[-1]["prev_hash"].encode(),
+    )
+    assert any("no trim accounts for it" in cause for cause in causes(filled))
+
+
+@pytest.mark.parametrize(("old", "new"), [(b'"what":', b'"what"'), (b'"purpose":"trim"', b'"purpose":"x"')])
+def test_a_damaged_trim_record_excuses_nothing(filled, segments, old, new):
+    filled.trim(time.time() + 10)
+    last = segments(filled)[-1]
+    last.write_bytes(last.read_bytes().replace(old, new))
+    assert causes(filled) == [
+        CHANGED,
+        "records 1 to 8 are missing before this line, and no trim accounts for it",
+    ]
+
+
+def test_checkpoints_that_a_trim_made_useless_are_counted(audit, tmp_path):
+    for n in range(1, 11):
+        audit.append({})
+        (tmp_path / str(n)).write_text(json.dumps(audit.checkpoint()))
+    audit.trim(time.time() + 10)
+    assert audit.verify([tmp_path / "9"])["warnings"] == []
+    assert audit.verify([tmp_path / "7", tmp_path / "9"])["warnings"] == [
+        "checkpoints of trimmed records were not checked: 1"
+    ]
+
+
+def test_a_trimmed_copy_verifies_without_a_head(filled, tmp_path):
+    filled.trim(time.time() + 10)
+    assert filled.at(shutil.copytree(filled.folder, tmp_path / "copy")).verify()["ok"]
+
+
+def test_verify_starts_again_when_a_trim_takes_a_segment_from_under_it(filled, segments):
+    def trim(done, total):
+        if len(segments(filled)) == 3:
+            filled.trim(time.time() + 10)
+
+    assert filled.verify(progress=trim).items() >= {"ok": True, "first_id": 9}.items()
+
+
+def test_verify_gives_up_on_a_segment_that_is_listed_but_never_opens(filled, monkeypatch):
+    real = Path.open
+
+    def flaky(path, *args, **options):
+        if path.name == "audit-000000000001.jsonl":
+            raise FileNotFoundError(path)
+        return real(path, *args, **options)
+
+    monkeypatch.setattr(Path, "open", flaky)
+    with pytest.raises(FileNotFoundError):
+        filled.verify()
