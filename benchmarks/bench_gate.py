@@ -1,6 +1,7 @@
 """`host.check` beside three policy engines and a bare parse. Usage: bench_gate.py [GATE_DATA_FOLDER]
 
-The folder holds `nl2bash.txt` (one command a line) and `agent_calls.jsonl`. Commands are only classified.
+The folder holds `nl2bash.txt` (one command a line), `agent_calls.jsonl` and `PERMISSION.md`.
+Commands are only classified.
 """
 
 import json
@@ -98,15 +99,21 @@ def rule_rows(home):
 
 
 def medians(jobs, items):
-    """The median over `items` of each job's best of three."""
-    best = [[1e9] * len(items) for _ in jobs]
-    for _ in range(3):
-        for job, times in zip(jobs, best, strict=True):
-            for i, item in enumerate(items):
+    """The median over `items` of each job. Each sees an item once, in turns of 100, so that no cache helps."""
+    times = [[] for _ in jobs]
+    for first in range(0, len(items), 100):
+        for job, taken in zip(jobs, times, strict=True):
+            for item in items[first : first + 100]:
                 start = time.perf_counter()
                 job(item)
-                times[i] = min(times[i], time.perf_counter() - start)
-    return [statistics.median(times) * 1e6 for times in best]
+                taken.append(time.perf_counter() - start)
+    return [statistics.median(taken) * 1e6 for taken in times]
+
+
+def allowed(decisions):
+    """The share that is allowed, in percent. The host turns an exception into a denial, so look for those."""
+    assert not [decision.reason for decision in decisions if " failed in tools_" in decision.reason]
+    return 100 * sum(decision.kind == "allow" for decision in decisions) / len(decisions)
 
 
 def shell_rows(data, home):
@@ -116,19 +123,24 @@ def shell_rows(data, home):
     script = "\n".join(f"grep -n 'def f{i}' src/m{i}.py | head -n 3" for i in range(1000))
     heredoc = "cat > a <<'E'\n" + "a line\n" * 70_000 + "E"
     for name, text in (("2,000 commands", script), ("a 500 kB heredoc", heredoc)):
-        mine, bare = medians(jobs, [text])
+        mine, bare = medians(jobs, [f"{text}\n# {i}" for i in range(5)])
         yield Row(f"gate: shell decision, {name}", mine / 1e3, "ms", "bare parse", bare / 1e3, "within")
     if data:
-        calls = map(json.loads, (data / "agent_calls.jsonl").read_text("utf-8").splitlines())
+        calls = [*map(json.loads, (data / "agent_calls.jsonl").read_text("utf-8").splitlines())]
         agent = [call["args"]["command"] for call in calls if call["tool"] == "execute_bash"]
         one_liners = (data / "nl2bash.txt").read_text("utf-8").splitlines()
         for name, texts, speed, rate in (("NL2Bash", one_liners, 14, 59), ("agent runs", agent, None, 42)):
-            mine, bare = medians(jobs, texts)
+            mine, bare = medians(jobs, list(dict.fromkeys(texts)))
             yield Row(
                 f"gate: shell decision, median, {name}", mine, "µs", "bare parse", bare, "within", speed
             )
-            allowed = 100 * sum(jobs[0](text).kind == "allow" for text in texts) / len(texts)
-            yield Row(f"gate: allowed by default, {name}", allowed, "%", goal="score", target=rate)
+            share = allowed([jobs[0](text) for text in texts])
+            yield Row(f"gate: allowed by default, {name}", share, "%", goal="score", target=rate)
+        real = Host(
+            [GATE], {GATE: {"workspace": "/workspace", "policyFile": data / "PERMISSION.md"}}, home=home
+        )
+        share = allowed([real.check(call["tool"], call["args"]) for call in calls])
+        yield Row(f"gate: allowed by a real PERMISSION.md, {len(calls)} calls", share, "%", goal="score")
 
 
 if __name__ == "__main__":

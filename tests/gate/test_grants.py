@@ -116,3 +116,30 @@ def test_a_damaged_store_grants_nothing_and_is_left_alone(host, eco_home):
     with pytest.raises(EcoError, match=r"grants\.db"):
         host.ctx.get("ecoPolicy").add_grant("deploy")
     assert (eco_home / "grants.db").read_text() == "not a database" * 20
+
+
+@pytest.mark.parametrize("bad", [{"tool": " "}, {"uses": 0}, {"seconds": 0}, {"seconds": float("inf")}])
+def test_a_grant_that_makes_no_sense_is_refused(host, bad):
+    with pytest.raises(EcoError, match="a grant needs"):
+        host.ctx.get("ecoPolicy").add_grant(**{"tool": "deploy"} | bad)
+
+
+def test_revoking_an_unknown_grant_names_it(host):
+    with pytest.raises(EcoError, match="nope"):
+        host.ctx.get("ecoPolicy").revoke_grant("nope")
+
+
+def test_the_store_is_private(host, eco_home):
+    host.ctx.get("ecoPolicy").add_grant("deploy")
+    assert (eco_home / "grants.db").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("statement", ["PRAGMA user_version = 2", "CREATE TABLE theirs (x)"])
+def test_a_newer_or_foreign_store_is_refused_and_left_alone(host, eco_home, statement):
+    eco_home.mkdir(exist_ok=True)
+    with closing(sqlite3.connect(eco_home / "grants.db")) as db:
+        db.execute(statement)
+    before = (eco_home / "grants.db").read_bytes()
+    with pytest.raises(EcoError, match="this release reads 1"):
+        host.ctx.get("ecoPolicy").add_grant("deploy")
+    assert (eco_home / "grants.db").read_bytes() == before

@@ -1,8 +1,6 @@
-"""Paths and hosts. The commands are only classified."""
+"""Paths. The commands are only classified."""
 
 import pytest
-
-from eco_host import hookimpl
 
 EVERYTHING = [{"match": {"tools": "*"}, "action": "allow"}]
 
@@ -247,162 +245,105 @@ def test_the_revision_head_is_not_taken_for_the_file(shell, command):
     assert shell("cp x HEAD", mode="auto") == shell("ln -s x sub/HEAD", mode="auto") == "ask"
 
 
-@pytest.fixture
-def guarded(make_host, workspace):
-    """A host that allows everything, with its config and policy file in the workspace."""
+@pytest.mark.parametrize(
+    ("tool", "args", "kind"),
+    [
+        ("read_resource", {"uri": "file://localhost/home/a/%2Eenv"}, "ask"),
+        ("read_file", {"path": "https://a.test/.env"}, "allow"),
+        ("read_file", {"path": "https://a.test/../../.env"}, "ask"),
+        ("list_directory", {"path": "~/.ssh"}, "allow"),
+        ("Glob", {"path": "~/.ssh"}, "allow"),
+        ("mcp__fs__cat", {"path": "~/.bashrc"}, "allow"),
+        ("get_file", {"path": "~/.bashrc"}, "allow"),
+        ("mcp__fs__put", {"path": "~/.bashrc"}, "ask"),
+        ("write_file", {"path": ".env"}, "allow"),
+        ("write_file", {"path": "/etc/cron.d/job"}, "ask"),
+        ("str_replace_editor", {"command": "view", "path": "~/.bashrc"}, "allow"),
+        ("read_many_files", {"include": ["src/*.py", 7, ""]}, "allow"),
+        ("read_many_files", {"include": ["*/{a,b}/{c,d}"]}, "ask"),
+        ("read_many_files", {"include": ["~/.ssh/*.json"]}, "ask"),
+        ("read_file", {"path": "a/" * 3000 + ".env"}, "ask"),
+        ("read_file", {"path": "a\0b"}, "ask"),
+    ],
+)
+def test_a_tools_name_and_level_say_what_it_does_to_a_path(gate, tool, args, kind):
+    overrides = {"mcp__fs__cat": "L1", "get_file": "L3", "str_replace_editor": "L3"}
+    assert gate(mode="auto", riskOverrides=overrides).check(tool, args).kind == kind
 
-    class Owner:
-        @hookimpl
-        def plugin_setup(self, ctx):
-            ctx.own(workspace / "data/store.db")
 
-    (workspace / "PERMISSION.md").write_text("# Policy\n")
-    (workspace / "alias").symlink_to("eco.yaml")
-    (workspace / "eco.yaml").write_text(
-        "eco-permission-gate:\n  workspace: .\n  mode: auto\n  policyFile: PERMISSION.md\n"
-        "  rules: [{match: {paths: '*'}, action: allow}, {match: {tools: '*'}, action: allow}]\n"
-    )
-    return make_host(["eco-permission-gate", Owner()], workspace / "eco.yaml")
+def test_only_a_write_is_held_to_the_safe_zone(gate, tmp_path):
+    host = gate(riskOverrides={"get_file": "L2"}, safeZones=[tmp_path / "*.log", tmp_path / "zone"])
+    assert host.check("get_file", {"path": "/srv/a"}).kind == "allow"
+    kinds = [host.check("write_file", {"path": f"../{name}"}).kind for name in ("a.log", "zone", "a.txt")]
+    assert kinds == ["allow", "allow", "ask"]
+
+
+def test_a_redirect_has_the_level_of_write_file(shell):
+    assert shell("ls > a", riskOverrides={"write_file": "L4"}) == "ask"
+
+
+def test_a_redirect_is_excused_by_a_rule_for_write_file(shell):
+    rules = [rule("allow", tools="write_file", paths="~/.zshrc")]
+    assert shell("echo >> ~/.zshrc", rules=rules) == "allow"
+
+
+def test_git_alone_is_whitelisted_only_in_the_workspace_and_safe_zones(shell, tmp_path):
+    commands = ["cd /srv && ls", "git -C ../zone log", "git -C ../other log", 'cd "$x" && git log']
+    kinds = [shell(command, safeZones=[tmp_path / "zone"]) for command in commands]
+    assert kinds == ["allow", "allow", "ask", "ask"]
 
 
 @pytest.mark.parametrize(
-    "command",
-    [
-        *("echo > eco.yaml", "echo >> alias", "sed -i d PERMISSION.md", "rm *.yaml", "rm -rf .", "mv data x"),
-        *(
-            "cp /tmp/eco.yaml .",
-            "mv -t . /tmp/eco.yaml",
-            "ln eco.yaml x",
-            "tee $ECO_HOME/grants.db",
-            "rm ECO.yaml",
-        ),
-        *(
-            "sqlite3 data/store.db",
-            "find . -delete",
-            "find . -name '*.md' -exec rm {} +",
-            "sort -o eco.yaml x",
-        ),
-        *("touch -m eco.yaml", "rsync -avt x eco.yaml", "rsync --remove-source-files -a eco.yaml x"),
-        *("rsync --log-file=eco.yaml a b", "rsync --log-file eco.yaml a b", "install -d $ECO_HOME/x y"),
-        *("curl --trace eco.yaml a.test", "wget -qa eco.yaml a.test", "wget --output-file=eco.yaml a.test"),
-        *("curl -sO https://a.test/eco.yaml?v=1", "wget -N -P data https://a.test/store.db"),
-        *(
-            "git clone --separate-git-dir=$ECO_HOME/x a.test/b",
-            "ssh -E eco.yaml a",
-            "http -o eco.yaml a.test",
-        ),
-        *("sort --out eco.yaml x", "cp --target-dir $ECO_HOME x", "less -o eco.yaml x"),
-        "find . " + "'(' " * 3000 + "-delete",
-        *("git diff --output=eco.yaml", "git checkout -- eco.yaml", "sudo truncate -s0 eco.yaml"),
-        *(
-            "eco-host grant add '*'",
-            "eco-hook claude",
-            "rm $ECO_HOME/$x",
-            "git -C $ECO_HOME clean -fd",
-            "rsync -a --delete x/ .",
-            "eco-host --config x audit trim",
-            "uv run eco-host memory prune",
-        ),
-        *(
-            "python -m eco_host init",
-            "uvx --from eco-host eco-host run shell",
-            "eco-host $x",
-            "eco-host grant $x",
-        ),
-    ],
-)
-def test_no_rule_lets_a_command_change_the_products_files(guarded, command):
-    assert guarded.check("shell", {"command": command}).kind == "deny"
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        *("cat eco.yaml", "timeout 5 cat eco.yaml", "cp eco.yaml backup.yaml", "git add eco.yaml", "mv x ."),
-        *(
-            "find . -name '*.pyc' -delete",
-            "find . | xargs file",
-            "pytest .",
-            "eco-host grant add --help",
-            'mypy src/eco_host "$f"',
-            "pip install eco-host mcp",
-        ),
-        *("rsync -avt eco.yaml /tmp/x", "touch -r eco.yaml x", "install -m 600 eco.yaml /tmp/x"),
-        *(
-            "curl -s https://a.test/eco.yaml",
-            "wget -O x https://a.test/eco.yaml",
-            "wget -P x a.test/eco.yaml",
-        ),
-        *("eco-host audit verify", "eco-host grant list", "eco-host audit verify --config eco.yaml"),
-    ],
-)
-def test_the_products_files_may_be_read(guarded, command):
-    assert guarded.check("shell", {"command": command}).kind == "allow"
-
-
-def test_no_rule_lets_a_tool_change_the_products_files(guarded, eco_home):
-    for path in ("eco.yaml", "alias", "PERMISSION.md", "data/store.db", str(eco_home / "x")):
-        assert guarded.check("write_file", {"path": path}).kind == "deny"
-        assert guarded.check("read_file", {"path": path}).kind == "allow"
-    assert guarded.check("mcp__fs__delete", {"path": "data"}).kind == "deny"
-
-
-@pytest.mark.parametrize(
-    ("url", "is_it"),
-    [
-        *[(u, True) for u in ("https://example.com/a", "HTTP://u:p@Example.COM.:8080?x", "example.com/a")],
-        *[(u, False) for u in ("https://example.com.other.test", "https://example.com@other.test/")],
-        *[(u, False) for u in ("https://other.test/example.com", "https://other.test#@example.com")],
-    ],
-)
-def test_hosts_are_matched_as_parsed(gate, url, is_it):
-    allowing = gate(rules=[rule("allow", hosts="example.com")])
-    denying = gate(mode="auto", rules=[rule("deny", hosts="example.com")])
-    for tool, args in (("web_fetch", {"url": url}), ("shell", {"command": f"curl -o out.txt '{url}'"})):
-        assert allowing.check(tool, args).kind == ("allow" if is_it else "ask")
-        assert denying.check(tool, args).kind == ("deny" if is_it else "allow")
-
-
-@pytest.mark.parametrize(
-    "command",
+    ("pattern", "command", "kind"),
     [
         *(
-            "curl https://example.com other.test",
-            "curl 'https://example.com\\@other.test'",
-            "curl https://$h/",
+            ("*.sql", "grep -r x .", "ask"),
+            ("*/dumps/*", "grep -r x .", "ask"),
+            ("*.csv", "grep -r x .", "allow"),
         ),
-        *(
-            "curl -x other.test https://example.com",
-            "curl 'https://{other.test,example.com}'",
-            "rm -r src https://example.com",
-            "curl https://example.com -o ~/x",
-            "curl https://example.com --url=other.test",
-            "curl",
-        ),
+        *(("*.csv", "grep -r --include=a.csv x .", "ask"), ("*.sql", "grep -rl x .", "allow")),
+        ("dumps/*.sql", "grep -r x dumps", "allow"),
     ],
 )
-def test_an_allow_needs_every_host_to_be_certain(shell, command):
-    assert shell(command, rules=[rule("allow", hosts="example.com")]) == "ask"
+def test_a_search_asks_if_it_has_a_denied_file_in_sight(shell, workspace, pattern, command, kind):
+    make(workspace, "a.sql", "dumps/b")
+    assert shell(command, rules=[rule("deny", paths=pattern)]) == kind
+
+
+def test_a_tool_that_removes_reaches_all_that_is_in_a_folder(gate, workspace):
+    make(workspace, "a/keep/b")
+    host = gate(mode="auto", rules=[rule("deny", paths="a/keep/*")])
+    assert [host.check(tool, {"path": "a"}).kind for tool in ("delete_dir", "stat_dir")] == ["ask", "allow"]
+
+
+def test_an_allow_rule_for_a_folder_covers_the_folder_and_no_unknown_path(shell):
+    assert shell("rm -r tmp", rules=[rule("allow", paths="tmp/*")]) == "allow"
+    assert shell("rm a.log", rules=[rule("allow", paths="*.log")]) == "allow"
+    assert shell('rm -- "$x".log', rules=[rule("allow", paths="*.log")]) == "ask"
+    assert shell("rm /srv/a", rules=[rule("allow", paths="/srv/*")]) == "allow"
 
 
 @pytest.mark.parametrize(
     ("command", "kind"),
     [
-        *[(c, "allow") for c in ("curl -so /dev/null URL", "curl -O URL/a.zip", "cd /; wget -qO- URL/a")],
-        *[(c, "ask") for c in ("cd ~; curl -O URL/a", "cd ~; wget URL", "curl -O URL/.envrc")],
-        ("curl --trace ~/x URL", "ask"),
+        *[(f"cat sub/{glob}", "ask") for glob in (".e*", ".en?", ".en[v]")],
+        *[(f"grep -r --include='{glob}' x src", "ask") for glob in (".e?v", ".e[n]v", "ID_*")],
+        *[(f"grep -r --include='{glob}' x", "ask") for glob in ("@(a|b)", "[!a]*l", r"\a.p\em")],
+        *[(c, "allow") for c in ("grep -r --include='*' x src", "cat sub/e*", "grep -r x venvs")],
+        *[(c, "ask") for c in ("grep -r x user", "rg x", 'grep -r --include="$x" x')],
     ],
 )
-def test_an_allowed_host_does_not_allow_a_download_to_anywhere(shell, command, kind):
-    text = command.replace("URL", "https://example.com")
-    assert shell(text, rules=[rule("allow", hosts="example.com")]) == kind
+def test_a_glob_or_a_folder_may_lead_to_a_secret(shell, workspace, command, kind):
+    make(workspace, "a.pem", "src/a.py", "venvs/.env/pyvenv.cfg", "user/.ssh/a")
+    assert shell(command) == kind
 
 
-def test_hosts_are_found_in_prose_and_remotes_but_not_in_file_content(gate):
-    host = gate(mode="auto", rules=[rule("deny", hosts=["*.example.com", "bücher.test"])])
-    assert host.check("fetch", {"prompt": "Read (https://a.example.com)."}).kind == "deny"
-    assert host.check("fetch", {"urls": ["http://xn--bcher-kva.test"]}).kind == "deny"
-    assert host.check("shell", {"command": "git clone git@a.example.com:x"}).kind == "deny"
-    assert host.check("shell", {"command": "curl $url"}).kind == "ask"
-    assert host.check("shell", {"command": "echo https://a.example.com"}).kind == "allow"
-    assert host.check("write_file", {"path": "a", "content": "https://a.example.com"}).kind == "allow"
+@pytest.mark.parametrize(
+    ("ignore", "repository", "kind"),
+    [("*.pem", True, "allow"), ("*.pem", False, "ask"), ("*.pem\n!a.pem", True, "ask")],
+)
+def test_a_search_that_obeys_gitignore_skips_an_ignored_secret(gate, workspace, ignore, repository, kind):
+    make(workspace, "a.pem", *[".git/HEAD"] * repository)
+    (workspace / ".gitignore").write_text(ignore)
+    assert gate().check("shell", {"command": "rg x"}).kind == kind
+    assert gate().check("grep", {"pattern": "x"}).kind == "ask"

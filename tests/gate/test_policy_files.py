@@ -1,6 +1,7 @@
 """PERMISSION.md, and reloading."""
 
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -207,9 +208,11 @@ def test_the_last_good_policy_outlives_a_broken_or_missing_file(reloading, tmp_p
 
 
 def test_auto_reload_follows_edits_and_recovers_from_a_bad_one(reloading, policy, caplog):
+    threads = set(threading.enumerate())
     host, write = reloading("autoReload: true")
     write("get_b", "autoReload: true")
     assert host.check("get_b").kind == "deny"
+    assert set(threading.enumerate()) <= threads
     write("get_c", "autoRelod: true")
     assert [host.check("get_b").kind for _ in range(3)] == ["deny"] * 3
     assert caplog.text.count("did you mean") == 1

@@ -155,3 +155,60 @@ def test_lint_finds_shadowed_rules_open_allows_and_conflicts(cli, tmp_path):
 def test_the_starter_config_is_clean(cli):
     assert cli("init").returncode == 0
     assert cli("policy", "lint").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("names", "level"),
+    [
+        ("read read_image glob grep", "L1"),
+        ("write edit eco_policy_reload", "L2"),
+        ("bash execute_bash", "L3"),
+    ],
+)
+def test_the_tools_of_dsh_are_well_known(gate, names, level):
+    host = gate()
+    assert {host.check(name, {"command": "ls"}).level for name in names.split()} == {level}
+
+
+def test_the_workspace_is_the_current_folder_unless_it_is_set(gate, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert gate(workspace=None).ctx.get("ecoPolicy").workspace == tmp_path
+
+
+def test_the_two_ends_of_a_glob_do_not_overlap(gate):
+    host = gate(mode="auto", rules=[deny(params={"x": "ab*ba"})])
+    assert [host.check("t", {"x": text}).kind for text in ("aba", "abba")] == ["allow", "deny"]
+
+
+def test_a_rule_may_ask_for_other_arguments_beside_the_command(gate):
+    host = gate(mode="auto", rules=[deny(params={"command": "make *", "background": True})])
+    calls = [{"command": "make a", "background": value} for value in (True, False)]
+    assert [host.check("shell", call).kind for call in calls] == ["deny", "allow"]
+
+
+def test_an_allow_rule_keeps_the_case_of_what_it_spells(gate):
+    host = gate(rules=[{"match": {"tools": "Deploy", "params": {"To": "test"}}, "action": "allow"}])
+    assert [host.check("Deploy", {key: "test"}).kind for key in ("To", "to")] == ["allow", "ask"]
+
+
+def test_only_the_tools_that_are_named_are_shells(gate):
+    host = gate(shellTools=["box"], rules=[deny(tools="mail", params={"commands": "x"})])
+    assert [host.check(tool, {"command": "ls"}).kind for tool in ("box", "mail")] == ["allow", "ask"]
+
+
+def test_a_shell_tool_below_l3_needs_no_command_but_one_that_it_has_is_read(gate):
+    host = gate(riskOverrides={"shell_status": "L1"})
+    assert host.check("shell_status").kind == "allow"
+    assert host.check("shell_status", {"command": "cat .env"}).kind == "ask"
+
+
+def test_a_reason_names_the_rule_and_cuts_a_long_command_without_leaking(gate):
+    host = gate(rules=[deny(params={"command": "curl *"}) | {"name": "offline"}])
+    reason = host.check("shell", {"command": f"curl {'x' * 80} -u me:{'hunter2' * 100}"}).reason
+    assert "[offline]" in reason
+    assert len(reason) < 200
+    assert "hunter" not in reason
+
+
+def test_mode_deny_leaves_an_ask_that_l4_gives(gate):
+    assert gate(mode="deny").check("submit_file", {"path": ".env"}).kind == "ask"

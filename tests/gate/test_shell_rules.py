@@ -261,3 +261,24 @@ def test_no_text_makes_the_gate_fail(gate):
         assert "failed in" not in host.check("shell", {"command": text}).reason
 
     holds()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "command", "kind"),
+    [
+        *(("make deploy", 'make "$x"', "ask"), ("make deploy", 'make "a$x"', "allow")),
+        *(("make *prod", 'make "a$x"', "ask"), ("make *prod", 'make "$x"a', "allow")),
+        *(("make *-prod", 'make "$x"od', "ask"), ("make *od", 'make "$x"-prod', "deny")),
+        *(("make d*", 'make "e$x"', "allow"), ("make deploy-*", 'make "de$x"', "ask")),
+    ],
+)
+def test_a_partly_known_word_asks_only_if_it_could_match(shell, pattern, command, kind):
+    assert (
+        shell(command, mode="auto", rules=[{"match": {"params": {"command": pattern}}, "action": "deny"}])
+        == kind
+    )
+
+
+def test_a_list_that_is_not_all_words_is_no_command(gate):
+    decision = gate(mode="auto").check("shell", {"command": ["sleep", 1]})
+    assert (decision.kind, decision.rule) == ("ask", "unanalysable")

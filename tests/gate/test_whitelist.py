@@ -58,6 +58,8 @@ date +%F; ps aux; uname -a
 pip list --format=json
 eco-host check shell command=ls
 git log @{u}..HEAD
+find src -print0 | xargs -0 file
+apropos disk
 git diff $(git merge-base main HEAD) --stat
 cd src && ls && cd - && cat README.md
 pushd src && popd && cat README.md
@@ -164,6 +166,8 @@ bash script.sh
 python x.py
 python -m pip list
 npm test
+./timeout 5 ls
+timeout 5 wc -c "$MY_API_KEY"
 pip list --outdated
 curl example.com
 mkdir x
