@@ -225,6 +225,8 @@ bob:$6$salt$§§:19000:0
 ␛[1mghp_§§§
 PASSWORD=ab&§ ./run
 PASSWORD=a&b;§|c
+TOKEN=a;password: §
+curl https://example.com/\?token\=§
 docker run -e "PASSWORD=two § words" image
 mysql -e "use a; show tables" -p§
 echo "TOKEN="§
@@ -301,6 +303,7 @@ def test_a_secret_is_found_wherever_it_stands_in_a_long_text():
         ("run --password -abc --verbose", "run --password § --verbose"),
         ("https://h/?token=x&page=2&q=a", "https://h/?token=§&page=2&q=a"),
         ("Password=x;User Id=bob", "Password=§;User Id=bob"),
+        ("TOKEN=x;PATH=/tmp make", "TOKEN=§;PATH=/tmp make"),
         ("TOKEN=x|sh", "TOKEN=§|sh"),
         ("TOKEN=x&rm -rf y", "TOKEN=§&rm -rf y"),
         ("TOKEN=x&./run", "TOKEN=§&./run"),
@@ -390,6 +393,7 @@ def test_a_secret_is_masked_by_the_label_beside_it():
         {"Name": "password", "Value": SECRET},
         {"selector": "#password", "value": SECRET},
         {"element": "Password input", "text": SECRET},
+        ["sshpass", "-p", SECRET, "\ud800"],
         {"pwd": SECRET},
     ],
 )

@@ -120,7 +120,8 @@ def _redact_list(items: list[Any], parents: tuple[int, ...], long: Long) -> list
 def _mask_arguments(items: list[Any], redacted: list[Any]) -> None:
     """Read the list as one command. No character of a word may end it, or that command."""
     words = [
-        re.sub(r"[\s;&|\"'`\\]", "_", item[:100]) if isinstance(item, str) else "_" for item in items[:100]
+        re.sub(r"[\s;&|\"'`\\\ud800-\udfff]", "_", item[:100]) if isinstance(item, str) else "_"
+        for item in items[:100]
     ]
     command = " ".join(words)
     for shape, (start, _) in secrets_in(command):

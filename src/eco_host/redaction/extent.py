@@ -17,7 +17,8 @@ CLOSES = rf"(?:[),;\]}}]*+(?:\s|$)|&&|\|\||[;&|]{COMMAND}|,[\"'])"
 # no space is part of the secret, unless it reads as a command or as the next parameter.
 _JOINT = (
     rf"(?![;&|]++{COMMAND}|(?:&&|\|\|)[a-z][a-z_-]*+(?![^\s;&|])|[;|][a-z][a-z_-]*+ ++[^\s#&|]"
-    r"|[&;](?:amp;)?_?(?:[A-Za-z][a-z]++[_. -]?){1,6}+(?:[A-Z]{2,3}|\d|\[\w*+\])?=(?!=)|&[a-z]=)"
+    r"|[&;](?:amp;)?_?(?:[A-Za-z][a-z]++[_. -]?){1,6}+(?:[A-Z]{2,3}|\d|\[\w*+\])?=(?!=)"
+    r"|[&;][A-Z][A-Z_]{2,}+=(?!=)|&[a-z]=)"
     r"[;&|]++(?=[^\s\"'`]|[\"']\w)"
 )
 #: Text that is quoted inside a JSON string, up to its closing quote.

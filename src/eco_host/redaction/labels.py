@@ -9,9 +9,9 @@ from eco_host.redaction.names import names_a_secret
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _NAME = re.compile(r"[\w.-]{2,100}+", re.ASCII)
 _SIGN = re.compile(
-    r"(?:\\?[\"']|\*\*|`)?\]?"
+    r"(?:\\?[\"']|\\|\*\*|`)?\]?"
     r"(?:[\s,]{1,20}+\\?[\"']?(?:Parameter)?[Vv]alue\\?[\"']?(?= ?[:=])| string(?= =))?"
-    r"[ \t]{0,20}+(?P<sign>=>|[:?+]=|=(?!=)|:(?!:|//)|,(?= ?\\?[\"'])|\((?=[\"']))[ \t]{0,20}+"
+    r"[ \t]{0,20}+(?P<sign>=>|[:?+]=|=(?!=)|:(?!:|//)|,(?= ?\\?[\"'])|(?<=\w)\((?=[\"']))[ \t]{0,20}+"
     r"|[ \t]++(?:is:? ++|\| ++)?(?=\S)"
 )
 _LEAD = re.compile(r"(?i:(?:basic|bearer|digest|token) ++)?(?:\\\n\s*+)?")

@@ -21,6 +21,7 @@ Found = tuple[Shape | None, tuple[int, int]]
 _MAX_QUOTING = 2
 _ESCAPE = re.compile(r"\\([\\\"'nrt])")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
+_LAST_JOINT = re.compile(r"[;&|][^;&|]*+$")
 _PIECE = 2**16  # searched at a time, as hostile text has a hit at every other character
 _LEADS: list[tuple[str, Shape | None]] = [
     *((word, shape) for shape in SHAPES for word in shape.words.lower().split("|")),
@@ -56,8 +57,11 @@ def secrets_in(text: str, unquote: int = _MAX_QUOTING) -> Iterator[Found]:
             if at < done.get(shape, 0):
                 continue
             if shape is None:
-                start, done[None] = span = labelled(text, at)
-                if start < span[1]:
+                start, end = span = labelled(text, at)
+                done[None] = end
+                if start < end:
+                    if joined := _LAST_JOINT.search(text, max(start, end - 100), end):
+                        done[None] = joined.start()  # `TOKEN=a;password: b` ends in another name
                     yield None, span
                 continue
             pattern = _compiled(shape.pattern)
