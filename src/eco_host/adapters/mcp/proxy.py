@@ -1,6 +1,7 @@
 """Start a stdio server, and relay between it and our own standard streams until one side ends."""
 
 import asyncio
+import gc
 import os
 import re
 import selectors
@@ -36,9 +37,11 @@ def proxy(host: Host, name: str, command: Sequence[str]) -> int:
     # Unlike epoll, poll takes a redirected file.
     runner = asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selectors.PollSelector()))
     with server, _private_stdout() as output, runner:
+        gc.freeze()  # or else each large reply sets off a search of all that start-up made
         try:
             return runner.run(run())
         finally:
+            gc.unfreeze()
             server.kill()
 
 
