@@ -429,6 +429,13 @@ def test_each_kind_of_damage_has_its_own_words_and_is_told_once(filled, segments
     assert causes(filled) == [cause]
 
 
+def test_a_line_put_before_the_signed_record_is_not_called_a_rewrite(filled, segments):
+    last = segments(filled)[-1]
+    last.write_bytes(b"junk\n".join(lines_of(last)))
+    assert causes(filled) == ["the line is not a whole record"]
+    assert filled.verify()["last_hash"] == json.loads(lines_of(last)[-1])["current_hash"]
+
+
 def test_a_removed_record_is_told_after_other_damage(filled, segments):
     first, second, _ = segments(filled)
     first.write_bytes(first.read_bytes().replace(b'"n":', b'"m":', 1))
