@@ -47,7 +47,7 @@ class Context:
         #: The config file that is read, or would be if it existed. None for a mapping in code.
         self.config_file = registry.config.file
         self._registry = registry
-        self._undos: list[Undo] = []
+        self._undos: dict[Undo, None] = {}  # an ordered set
 
     def get(self, name: str) -> Any:
         """The service called `name`, or None. Ask at the moment of use: plugins come and go."""
@@ -117,16 +117,18 @@ class Context:
             with self._registry.lock:
                 if undo not in self._undos:
                     return
-                self._undos.remove(undo)
+                del self._undos[undo]
             action()
 
-        self._undos.append(undo)
+        with self._registry.lock:
+            self._undos[undo] = None
         return undo
 
     def close(self) -> None:
         """Undo every registration, last first. A failure is logged and stops no other."""
-        while self._undos:
-            try:
-                self._undos[-1]()
-            except Exception as error:
-                self.log_failure("clean-up failed", error)
+        while self._undos:  # an undo may register another
+            for undo in reversed(self._undos.copy()):
+                try:
+                    undo()
+                except Exception as error:
+                    self.log_failure("clean-up failed", error)

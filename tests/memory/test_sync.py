@@ -107,6 +107,22 @@ def test_a_file_name_can_neither_retitle_nor_imitate_a_denial(memory, vault, den
     assert memory.get(denial.id) == denial
 
 
+def test_a_note_is_not_written_past_what_a_sync_can_read(memory, vault, sync):
+    (vault / "Full.md").write_text(text := f"---\nmine: {'x' * (2**20 - 10)}\n---\ntext")
+    assert [note["reason"] for note in sync()["skipped"]] == ["Full.md: the front matter would be over 1 MiB"]
+    assert (vault / "Full.md").read_text() == text and found(memory, "text") == ["Full"]
+
+
+def test_notes_of_one_name_all_reach_the_trash(memory, vault, sync):
+    for path in (".trash/index 2.md", "a/index.md", "b/index.md", "c/index.md"):
+        (vault / path).parent.mkdir()
+        (vault / path).write_text(path)
+    sync()
+    memory.prune(5)
+    sync()
+    assert sorted(path.stem for path in vault.glob(".trash/*")) == ["index", "index 2", "index 3", "index 4"]
+
+
 def test_a_note_has_front_matter_and_a_link_to_its_parent(family, vault):
     assert (vault / "Beans.md").read_text() == (
         f'---\nid: "{family[1].id}"\nscore: 2\ntags: ["veg"]\nparent: "[[Garden]]"\neco_revision: 1\n---\n\n'

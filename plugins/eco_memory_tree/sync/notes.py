@@ -47,6 +47,8 @@ class Note:
         if front and not _can_extend(front, data):
             front = "".join(f"{_yaml(key)}: {_yaml(value)}\n" for key, value in data.items())
         front += "".join(f"{key}: {_yaml(value)}\n" for key, value in changes.items() if value is not None)
+        if len(front.encode()) > MAX_FRONT_MATTER:  # the next sync could not read it
+            raise NodeError(f"the front matter would be over {MAX_FRONT_MATTER >> 20} MiB")
         text = f"---\n{front}---\n\n{self.body if body is None else body}\n"
         return text.replace("\n", "\r\n") if "\r\n" in self.text else text
 
@@ -97,7 +99,7 @@ def _unix(text: str) -> str:
 
 
 def _front_matter(front: str, source: str, first_line: int) -> Document:
-    if len(front) > MAX_FRONT_MATTER:
+    if len(front.encode()) > MAX_FRONT_MATTER:
         raise ConfigError(f"{source}: the front matter is over {MAX_FRONT_MATTER >> 20} MiB")
     if dsh := _DSH.fullmatch(front):
         id, score, tags, parent, updated = dsh.groups()

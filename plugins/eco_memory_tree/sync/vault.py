@@ -53,8 +53,7 @@ class Vault:
             title = title[: cut if (cut := title.rfind(" ", 0, MAX_TITLE + 1)) > 20 else MAX_TITLE]
         title = ("Memory " if _DEVICE.match(title) else "") + title.rstrip(". ") + suffix
         while True:
-            self._numbers[title] += 1
-            path = f"{title}.md" if self._numbers[title] == 1 else f"{title} {self._numbers[title]}.md"
+            path = self._numbered(title)
             if _name(path) not in self._names:
                 self._names.add(_name(path))
                 return path
@@ -69,13 +68,18 @@ class Vault:
 
     def trash(self, path: str) -> str:
         """Move a note to `.trash`, beside any of the same name, and return where it is now."""
-        name, number = stem(path), 1
+        name = f".trash/{stem(path)}"
         self._inside(".trash").mkdir(exist_ok=True)
-        while os.path.lexists(self._folder / (target := f".trash/{name}{f' {number}' * (number > 1)}.md")):
-            number += 1
+        while os.path.lexists(self._folder / (target := self._numbered(name))):
+            pass
         self._inside(path).rename(self._folder / target)
         del self.notes[path]
         return target
+
+    def _numbered(self, name: str) -> str:
+        """The next path of this name to try. The count goes on, as a vault may have thousands of `index`."""
+        self._numbers[name] += 1
+        return f"{name}.md" if self._numbers[name] == 1 else f"{name} {self._numbers[name]}.md"
 
     def _inside(self, path: str) -> Path:
         target = self._folder / path
@@ -141,7 +145,7 @@ class Links:
         """The id that a link in the note at `start` leads to. Among equal names, `likely` wins."""
         for target in (link, re.split("[|#]", link)[0].strip()):
             for path in (f"{target}.md", target):
-                if likely in self._named.get(_key(path), ()):
+                if likely and likely in self._paths and _name(self._paths[likely]) == _key(path):
                     return likely
                 nearby = os.path.normpath(os.path.join(os.path.dirname(start), path))
                 places = (path, nearby) if "/" in path else (nearby, path)
