@@ -118,7 +118,7 @@ class Memory:
         with self._store.writing() as tables:
             if node := tables.get(valid_label(id, "id")):
                 refuse_change(node)
-                tables.delete(id, now())
+                tables.delete([id], now())
         return node is not None
 
     def search(
@@ -175,16 +175,13 @@ class Memory:
         with self._store.reading() if dry_run else self._store.writing() as tables:
             due = list(tables.below(floor, now() - float(days) * DAY if days else None))
             doomed = {node.id: node for node in due if is_prunable(node)}
-            promoted = sum(child not in doomed for id in doomed for child in tables.children(id))
             remaining = tables.totals().nodes - len(doomed)
-            if not dry_run:
-                for id in doomed:
-                    tables.delete(id, now())
+            promoted = 0 if dry_run else tables.delete(list(doomed), now())
         return {
             "dry_run": dry_run,
             "candidates": len(doomed),
             "removed": 0 if dry_run else len(doomed),
-            "promoted": 0 if dry_run else promoted,
+            "promoted": promoted,
             "protected": len(due) - len(doomed),
             "min_score": min_score,
             "max_age_days": max_age_days,

@@ -74,9 +74,6 @@ class Tables:
     def below(self, score: float | None, last_access: float | None) -> Iterator[Node]:
         return self._nodes("WHERE score < ? OR last_access < ? ORDER BY seq", score, last_access)
 
-    def children(self, id: str) -> list[str]:
-        return [child for (child,) in self._run("SELECT id FROM nodes WHERE parent_id = ?", [id])]
-
     def descends(self, id: str, ancestor: str) -> bool:
         """Whether `id` is `ancestor`, or under it."""
         sql = """WITH RECURSIVE line (id) AS (SELECT ? UNION SELECT parent_id FROM nodes JOIN line USING (id))
@@ -98,14 +95,16 @@ class Tables:
         if old.content != new.content:
             self._drop_vector(seq)
 
-    def delete(self, id: str, moment: int) -> None:
-        """Remove a node for good, and make its children roots."""
-        seq = self._seq(id)
-        self._run("DELETE FROM nodes WHERE seq = ?", [seq])
-        self._run("UPDATE nodes SET parent_id = NULL, updated_at = ? WHERE parent_id = ?", [moment, id])
-        self._run("INSERT INTO removed VALUES (?)", [id])
-        self._unindex(seq)
-        self._drop_vector(seq)
+    def delete(self, ids: Sequence[str], moment: int) -> int:
+        """Remove nodes for good. Their children become roots; return how many."""
+        for id in ids:
+            seq = self._seq(id)
+            self._run("DELETE FROM nodes WHERE seq = ?", [seq])
+            self._run("INSERT INTO removed VALUES (?)", [id])
+            self._unindex(seq)
+            self._drop_vector(seq)
+        sql = "UPDATE nodes SET parent_id = NULL, updated_at = ? WHERE parent_id = ?"
+        return self._run_many(sql, [(moment, id) for id in ids]).rowcount
 
     def touch(self, times: Iterable[tuple[int, int]]) -> None:
         sql = "UPDATE nodes SET last_access = max(last_access, ?) WHERE seq = ?"
@@ -163,15 +162,18 @@ class Tables:
         rowid = seq << SEQ_SHIFT | importance(node.score) << IMPORTANCE_SHIFT | length
         text = " ".join([*tokens, *map(_tag_token, node.tags)])
         self._run("INSERT INTO words (rowid, tokens) VALUES (?, ?)", [rowid, text])
+        # With no WHERE this might change many rows, so it would open a savepoint, at which FTS5 flushes.
         sql = """UPDATE totals SET nodes = nodes + 1, length = length + ?, last_seq = max(last_seq, ?),
-                 indexings = indexings + 1"""
+                 indexings = indexings + 1 WHERE rowid = 1"""
         self._run(sql, [length, seq])
 
     def _unindex(self, seq: int) -> None:
         sql = "SELECT rowid FROM words WHERE rowid >= ? AND rowid < ?"
         rowid = self._value(sql, seq << SEQ_SHIFT, seq + 1 << SEQ_SHIFT)
         self._run("DELETE FROM words WHERE rowid = ?", [rowid])
-        self._run("UPDATE totals SET nodes = nodes - 1, length = length - ?", [rowid & MAX_LENGTH])
+        self._run(
+            "UPDATE totals SET nodes = nodes - 1, length = length - ? WHERE rowid = 1", [rowid & MAX_LENGTH]
+        )
 
     # Vectors
 
