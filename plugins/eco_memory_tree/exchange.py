@@ -81,9 +81,13 @@ def add_nodes(tables: Tables, nodes: list[Node]) -> dict[str, Any]:
 
 def _load(path: Path) -> Any:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise EcoError(f"{path}: the file is over {MAX_BYTES >> 30} GiB")
-        return json.loads(path.read_bytes())
+        data = bytearray()
+        with path.open("rb") as file:
+            while chunk := file.read(2**20):  # a pipe has no size to look at first
+                data += chunk
+                if len(data) > MAX_BYTES:
+                    raise EcoError(f"{path}: the file is over {MAX_BYTES >> 30} GiB")
+        return json.loads(data)
     except OSError as error:
         raise EcoError(describe(error)) from None
     except json.JSONDecodeError as error:

@@ -30,7 +30,7 @@ def read_calls(path: str) -> Iterator[tuple[int, CallLine]]:
     """Each call with its line number. `-` is standard input."""
     with click.open_file(path, encoding="utf-8-sig", errors="surrogateescape") as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
-            if len(line) > MAX_LINE:
+            if len(line) > MAX_LINE and not line.endswith("\n"):
                 raise ConfigError(f"{path}:{number}: the line is over {MAX_LINE >> 20} MiB")
             if line.strip() and not line.lstrip().startswith("#"):
                 yield number, _call_line(line, f"{path}:{number}")
