@@ -14,11 +14,9 @@ HERE = Path(__file__).parent
 
 def commands(data):
     bashgate = ["--peer", f"{Path(sys.executable).with_name('bashgate')} hook"]
-    yield from (["bench_host.py"], ["bench_mcp.py"], ["bench_frameworks.py"])
+    yield from (["bench_host.py"], ["bench_mcp.py"], ["bench_frameworks.py"], ["bench_features.py"])
     if not data:
-        print(
-            "With no data folder, the memory tree and the rows on real calls are left out.", file=sys.stderr
-        )
+        print("With no data folder, memory search and the rows on real calls are left out.", file=sys.stderr)
         yield from (["bench_gate.py"], ["bench_audit.py"], ["bench_hook.py", *bashgate])
         return
     [locomo], [cmrc] = (list(data.glob(f"retrieval/{name}*.json")) for name in ("locomo", "cmrc"))
