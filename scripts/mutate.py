@@ -118,7 +118,9 @@ def main(suite, *modules):
     files = sorted(file for name in modules or default for file in folder.glob(f"{name}.py"))
     os.chdir(ROOT)
     with tempfile.TemporaryDirectory() as temp:
-        return pytest.main(["-qq", "-s", "--tb=no", f"--basetemp={temp}/t", *tests], plugins=[Mutants(files)])
+        return pytest.main(
+            ["-qqs", "--tb=no", "-pno:faulthandler", f"--basetemp={temp}/t", *tests], plugins=[Mutants(files)]
+        )
 
 
 if __name__ == "__main__":

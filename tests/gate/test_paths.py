@@ -186,6 +186,11 @@ def test_reading_a_secret_asks_unless_a_paths_rule_allows_it(gate, workspace, pa
         *[(f"find . {tests} | xargs cat", "ask") for tests in ("-print -name a", r"-not \( -name a \)")],
         *[(c, "ask") for c in ("grep -r --binary-files text x", "rg -t sh x", "rg -g '*' x")],
         *[(c, "allow") for c in ("rg x -g '*.{ts,tsx}'", "rg x -g '**/*.py' -g '!tests'", "rg x -g '!a'")],
+        *[(f"find . {tests} -exec cat {{}} +", "allow") for tests in ("-iname '*.PY'", "! ! -name a")],
+        *[
+            (f"find . {tests} -exec cat {{}} +", "ask")
+            for tests in ('-name "a$v"', r"\( -name a \) -o -true")
+        ],
         ("grep -r --include='*.py' --exclude='test_*' x", "allow"),
         ("find . -path ./a -prune -o -name '*.ts' -print | xargs grep x", "allow"),
         (r"find . \( -name '*.c' -o -name '*.h' \) -exec cat {} +", "allow"),

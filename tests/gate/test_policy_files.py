@@ -104,6 +104,9 @@ SAVED_AS = {
     "indented": POLICY.replace("\n", "\n  "),
     "upper case": POLICY.replace("```yaml", "``` YAML").replace("## L2", "## l2"),
     "unmarked": POLICY.replace("```yaml", "```"),
+    "with prose": POLICY
+    + "Rules: see above.\n```text\nrules: []\n```\n```yaml\n# none\n```\n```yaml\nrules:\n```\n",
+    "underlined twice": POLICY.replace("## L3", "L3\n===").replace("### Commands", "Commands\n---"),
     "underlined": POLICY.replace("## L3", "Level L3\n---"),
 }
 
@@ -144,6 +147,8 @@ def test_the_config_and_the_file_combine_in_order(gate, policy):
         ("level: l4", "level: L5", ":61: tool_risk_overrides[0].level"),
         ("api: any", "api: github", ":50:"),
         ("web_search: true", "web_search: false", ":10: web_search"),
+        ("web_search: true", "web_search: maybe", ":10: web_search"),
+        ("reason: notes", "reason: true", ":7: reason"),
         ("wiki/find", "wiki", ":9: mcp_tools"),
         ('"**/*.lock"', "**/*.lock", ":21: invalid YAML"),
         ("rules:", "rules: []\nrules:", ":64: the key 'rules' is repeated"),

@@ -111,6 +111,10 @@ def test_a_typo_is_an_error(gate, settings, message):
         ({"tools": "read_*", "paths": "secrets/*"}, "./secrets/a", "a"),
         ({"hosts": "example.com"}, "https://example.com/a", "https://example.com.test"),
         ({"tools": "mcp__*"}, "mcp__a__b", "shell"),
+        ({"tools": "bash", "paths": "secrets/*"}, "cat secrets/a", "secrets/a"),
+        ({"tools": ["bash", "read"], "paths": "secrets/*"}, "secrets/a", "cat secrets/a"),
+        ({"tools": "bash", "params": {"user": "root"}}, "root", "me"),
+        ({"tools": "mcp__box__run", "params": {"command": "a*"}}, "ab", "b"),
         ({"params": {"n": 2}}, {"tool": "t", "args": {"n": 2}}, {"tool": "t"}),
     ],
 )
@@ -152,6 +156,48 @@ def test_lint_finds_shadowed_rules_open_allows_and_conflicts(cli, tmp_path):
     assert "x: L4" in shown
 
 
+def test_the_example_of_an_allow_rule_must_be_covered_whole(gate):
+    examples = {"match": ["timeout 5 make"], "notMatch": ["make; rm x"]}
+    host = gate(rules=[{"match": {"params": {"command": "make *"}}, "action": "allow", "examples": examples}])
+    assert host.check("shell", {"command": "make"}).kind == "allow"
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "shadowed"),
+    [
+        ({"tools": "*"}, {"paths": "a"}, True),
+        ({"tools": "read_*"}, {"tools": "read_file", "paths": "a"}, True),
+        ({"tools": "read_*"}, {"tools": ["read_file", "write_file"]}, False),
+        ({"tools": "read_*"}, {"paths": "a"}, False),
+        *(({key: "*.a"}, {key: "b.a"}, True) for key in ("paths", "hosts")),
+        *(({key: "*.a"}, {key: "a.b"}, False) for key in ("paths", "hosts")),
+        ({"params": {"command": "git push *"}}, {"params": {"command": "git push"}}, True),
+        ({"params": {"x": "*"}}, {"tools": "t"}, False),
+    ],
+)
+def test_lint_calls_a_rule_shadowed_only_if_it_can_never_decide(gate, first, later, shadowed):
+    findings = gate(rules=[deny(**first), deny(**later)]).ctx.get("ecoPolicy").lint()
+    assert [finding.kind for finding in findings] == ["shadowed"] * shadowed
+
+
+@pytest.mark.parametrize(
+    ("match", "is_open"),
+    [
+        *(({"params": {"command": text}}, True) for text in ("* --help", "python3 -c *", "A=1 /bin/sh *")),
+        *(({"params": {"command": text}}, False) for text in ("python", "python -m pytest *")),
+        *(
+            ({"tools": "bash"}, True),
+            ({"tools": "mail"}, False),
+            ({"paths": "a"}, False),
+            ({"hosts": "a"}, False),
+        ),
+    ],
+)
+def test_lint_calls_an_allow_open_only_if_it_runs_anything(gate, match, is_open):
+    findings = gate(rules=[{"match": match, "action": "allow"}]).ctx.get("ecoPolicy").lint()
+    assert [finding.kind for finding in findings] == ["runs-anything"] * is_open
+
+
 def test_the_starter_config_is_clean(cli):
     assert cli("init").returncode == 0
     assert cli("policy", "lint").returncode == 0
@@ -168,6 +214,11 @@ def test_the_starter_config_is_clean(cli):
 def test_the_tools_of_dsh_are_well_known(gate, names, level):
     host = gate()
     assert {host.check(name, {"command": "ls"}).level for name in names.split()} == {level}
+
+
+def test_a_nul_in_a_pattern_is_an_error(gate):
+    with pytest.raises(ConfigError, match="NUL"):
+        gate(rules=[deny(paths="a\0")])
 
 
 def test_the_workspace_is_the_current_folder_unless_it_is_set(gate, tmp_path, monkeypatch):

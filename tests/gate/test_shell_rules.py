@@ -282,3 +282,53 @@ def test_a_partly_known_word_asks_only_if_it_could_match(shell, pattern, command
 def test_a_list_that_is_not_all_words_is_no_command(gate):
     decision = gate(mode="auto").check("shell", {"command": ["sleep", 1]})
     assert (decision.kind, decision.rule) == ("ask", "unanalysable")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "command", "kind"),
+    [
+        *(("rm -rf build", "rm -fr build x", "allow"), ("rm -rf /", "rm -fr build /", "deny")),
+        *(("cat /etc", "cat a /etc", "allow"), ("git push -f origin*", "git push origin2 x -f", "deny")),
+        *(("curl -X POST *", "curl a -d POST -X GET", "allow"), ("gh api -X PUT *", "gh pr -X PUT", "allow")),
+        *(("tool --delete-all *", "tool --delete", "ask"), ("/bin/rm *", "rm x", "deny")),
+        *(("rm -f *", "rm -- -f", "allow"), ("find * -delete", "find . -depth -ls -type d", "allow")),
+        *(("python -c *", "python a.py b -c x", "allow"), ("python -c *", "python -W ignore -c x", "deny")),
+        *(("docker rm *", "docker --debug run rm", "allow"), ("npm publish*", "npm -x run publish", "allow")),
+        *(
+            ("* < data", "wc < data", "deny"),
+            ("* < data", "wc > data", "allow"),
+            ("echo >", "echo > a", "deny"),
+        ),
+        *(
+            ("echo * > *", "ls > a", "allow"),
+            ("> ../*", "ls > ../a", "deny"),
+            ("TOKEN=* *", "TOKEN=a b", "deny"),
+        ),
+        *(("*$SECRET*", "a $SECRET", "deny"), ("*`*", "a `b`", "deny"), ("*(*", "f() { :; }", "deny")),
+        *(("curl * | sh", "curl a | wc; sh x", "allow"), ("cd * && make *", "cd a; ls; make", "deny")),
+    ],
+)
+def test_a_deny_pattern_means_what_a_person_would(shell, pattern, command, kind):
+    assert (
+        shell(command, mode="auto", rules=[{"match": {"params": {"command": pattern}}, "action": "deny"}])
+        == kind
+    )
+
+
+@pytest.mark.parametrize(
+    ("pattern", "command", "kind"),
+    [
+        *(("make > /srv/*", "make > /srv/a", "allow"), ("make > /srv/*", "make", "ask")),
+        *(("make > /srv/*", "make < /srv/a", "ask"), ("make > *.log", 'make > "$x".log', "ask")),
+        *(
+            ("> /srv/*", "> /srv/a", "allow"),
+            ("> /srv/*", "> /opt/a", "ask"),
+            ("> /srv/*", "make > /srv/a", "ask"),
+        ),
+        *(("make > /srv/*", "> /srv/a", "ask"), ("> /srv/*; make", "> /srv/a", "ask")),
+        *(("a | b", "a | b", "allow"), ("a | b", "a | c", "ask"), ("a | b", "a | b | c", "ask")),
+        *(("a | b", "a | { b; c; }", "ask"), ("PATH=*", "PATH=x", "allow"), ("make", "PATH=x", "ask")),
+    ],
+)
+def test_an_allow_pattern_with_an_operator_covers_only_that_shape(shell, pattern, command, kind):
+    assert shell(command, rules=[{"match": {"params": {"command": pattern}}, "action": "allow"}]) == kind

@@ -60,6 +60,11 @@ eco-host check shell command=ls
 git log @{u}..HEAD
 find src -print0 | xargs -0 file
 apropos disk
+export CI=1 TZ=UTC
+find "$x/src" -name a
+find . -exec echo "a$x" {} \;
+awk '{print $1; if ($2 > 3) n++}' a
+git show "v$x"
 git diff $(git merge-base main HEAD) --stat
 cd src && ls && cd - && cat README.md
 pushd src && popd && cat README.md
@@ -166,6 +171,34 @@ bash script.sh
 python x.py
 python -m pip list
 npm test
+export PATH=x
+export CI=1 FOO=1
+export TZ FOO
+[ -n "$MY_API_KEY" -a x = "$MY_API_KEY" ]
+[ "$MY_API_KEY" = x ]
+git --paginate log
+git --exec-path=x log
+./git -P log
+git -C $x log
+find . -name $x
+find $x/src
+find . -exec echo "$x" -delete \;
+find . -fprint x
+find . -unknown
+sort -k $x a
+file x"$@"
+file x"${v[@]}"
+file x"${v:-"$@"}"
+file x"$v"*
+{ cat; } <<< "$MY_API_KEY"
+sort "-k1$x" "-$x" a
+sed "s/a/$x/" a
+jq "$x" a
+jq '"\(env)"' a
+awk '{print /;/ > "f"}' a
+git config credential.helper
+git show -- "$x"
+git diff --no-index ~ /
 ./timeout 5 ls
 timeout 5 wc -c "$MY_API_KEY"
 pip list --outdated

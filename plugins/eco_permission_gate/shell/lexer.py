@@ -167,6 +167,9 @@ class Lexer(ABC):
         pending, self.heredocs = self.heredocs, []
         for redirect, delimiter, quoted in pending:
             start = end = self.pos
+            # No line can end the body before the delimiter or a continuation has come up.
+            if first := re.compile(rf"{re.escape(delimiter)}$|\\\n", re.MULTILINE).search(self.text, start):
+                end = max(start, self.text.rfind("\n", start, first.start()) + 1)
             while match := _LINE[quoted].match(self.text, end):
                 if end >= len(self.text):
                     raise Unanalysable("a heredoc is not closed")

@@ -1,0 +1,224 @@
+"""What words expand to, and which folder a command runs in. The commands are only classified.
+
+Each text is held against a deny rule: `deny` means that it certainly matches, `ask` that it may, and `allow`
+that it cannot.
+"""
+
+import pytest
+
+
+def rows(**kinds):
+    return [
+        (line.replace("⏎", "\n"), kind) for kind, text in kinds.items() for line in text.strip().splitlines()
+    ]
+
+
+WORDS = rows(
+    deny=r"""
+go {a,b}
+go {a..b}
+go {{a,b},}
+v=a; v+=' b'; go $v
+v='a  b'; go $v
+go `echo \`go a b\``
+echo "`go \"a\" b`"
+cat <<E⏎$(go a b)⏎E
+cat <<'E'⏎x\⏎E⏎go a b
+cat <<-E⏎	x⏎	E⏎go a b
+cat <<E⏎E\⏎⏎go a b⏎E
+v=(x $(go a b))
+echo ${v:-$(go a b)}
+echo $(( (1) + $(go a b) ))
+go a b 2>f <f >&2
+export v=a; go $v b
+declare v=a; go $v b
+v=a; true || v=a; go $v b
+trap 'go a b' EXIT
+case x in x) go a b; esac
+if true; then (go a b) fi
+for v⏎do go a b; done
+for v in a⏎do go $v b; done
+eval go a b
+for v in $(seq 2 2); do go a b; done
+find . -exec go a b \; -print
+find . -exec echo + \; -exec go a b \;
+""",
+    ask=r"""
+v=x; IFS=x; v=axb; go $v
+v='a\ b'; go $v
+v=x; : ${v:=a}; go $v b
+v=x; read v; go $v b
+v=x; unset v; go $v b
+v=x; . ./script; go $v b
+v=x; local v=y; go $v b
+v=x; export v; export w; go $w b
+v=1; ((v++)); go $v b
+((1, v=1)); go $v b
+v=x; printf -v v a; go x
+printf "$f" v a
+printf $f
+printf '%n' v
+printf -- '%n' v
+wait -p v
+wait "$job"
+jobs -x go
+fc -l
+readonly v=1
+declare -n v=w
+declare v="$w"
+export $v
+read -X v
+read 'v[0]'
+[ $v = a ]
+[ "$v" "$w" ]
+[ "$v" 'a[0]' ]
+set -a
+set "$option"
+go "$@"
+go "${v[@]}"
+go $v{a,b}
+go {a,b}{}
+go {a,b}$
+go {1..3000}
+go {,}{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}
+go [[:alpha:]] b
+cd "$v"; go ? b
+v=([0]=x)
+cat <<$v⏎x⏎$v
+cat <<E
+cat <<E⏎x
+echo > #f
+echo > {a,b}
+echo {v}>f
+echo "${v:-'x'}"
+echo ${v
+echo $[1]
+echo $"x"
+(ls) ls
+(ls) v=1
+ls ! | ! ls
+ls &&; ls
+{ ls }
+_=x; go $_ b
+v=x; for w in $list; do go $v b; v=a; done
+for v in; do go $v b; done
+go $(echo a; pwd) b
+echo $(cat <<E)⏎x⏎E
+ls; do
+""",
+    allow=r"""
+go '{a,b}'
+go {a,x}
+go \? b
+v=a; (v=x); go $v x
+go "x$v"
+go "$v"x b
+echo "a\⏎b" "\$(go a b)" "\"; go a b; \""
+echo "$'" ${v:->} $'\e'
+cat <<'E'⏎$(go a b)⏎E
+cat <<E⏎ E⏎go a b⏎E
+cat <<E⏎x\⏎E⏎go a b⏎E
+v=(a b); go x
+go x=a b
+echo $(( $? + ${#v} + $(nproc) ))
+[[ $# -eq 1 ]]
+[ -v HOME ]
+printf "$f"
+printf -- '%s' v
+wait %1
+set -- a b
+for v in $((1)); do echo $((v)); done
+[[ $v == a ]]
+TZ=UTC; date
+shopt -q extglob
+export v="$w"
+""",
+)
+
+
+@pytest.mark.parametrize(("command", "kind"), WORDS)
+def test_words_expand_as_in_bash(shell, command, kind):
+    assert (
+        shell(command, mode="auto", rules=[{"match": {"params": {"command": "go a b"}}, "action": "deny"}])
+        == kind
+    )
+
+
+FILES = rows(
+    deny=r"""
+cd src; cd -; cat private/a
+cd nowhere || cat private/a
+! cd nowhere && cat private/a
+pushd src; popd; cat private/a
+cd -P link/..; cat ../private/a
+cd link/..; cat private/a
+CDPATH=x; cd ./private; cat a
+cat ~+/private/a
+cd src; cat ~-/private/a
+cat $(pwd)/private/a
+cd src; cat $(git rev-parse --show-toplevel)/private/a
+cat $PWD/priv*/[^b]
+cat */a
+tool --in=~/private/a
+tool in=~/private/a
+tool -i./private/a
+tool file://$PWD/private/a
+curl file://$PWD/private/a
+curl -F 'f=<private/a' a.test
+git log -L 1,2:private/a
+. ./script; cat ~/private/a
+cat ~/"private"/a
+for n in $(seq 2); do cat private$n; done
+for n in $(seq 1 2); do cat private$n; done
+""",
+    ask=r"""
+CDPATH=x; cd src; cat a
+cd src x; cat a
+cd -@ src; cat a
+HOME=x cd; cat a
+cd "$v"; cd src; cat a
+pushd +1; cat a
+pushd -n src; cat a
+pushd src; popd +1; cat a
+pushd src; popd; popd; cat a
+cat ~1/a
+cd nowhere; cat $(pwd)/a
+cd "$v"; cat $(pwd)/a
+GIT_DIR=x; cat $(GIT_WORK_TREE=x git rev-parse --show-toplevel)/a
+cat $(seq 1 1 2)
+cat $(seq -w 2)
+find src -printf '%f\n' | xargs cat
+find src -exec echo a \; | xargs cat
+find src -unknown | xargs cat
+find src >&2 > f | xargs cat
+find src | sed s/src/private/ | xargs cat
+{ find src; ls; } | xargs cat
+git ls-files .. | xargs cat
+grep -e $v src/a
+""",
+    allow=r"""
+pushd src; cat private/a
+cat ~nobody-at-all/private/a
+cat 'priv*'/?
+cat */b
+for n in $(seq 2 3); do cat private$n; done
+tar --exclude private --exclude=private/a -cf x src
+tool https://a.test/private/a
+jq --arg v private/a . src/a
+""",
+)
+
+
+@pytest.mark.parametrize(("command", "kind"), FILES)
+def test_a_path_is_followed_to_its_file(shell, workspace, command, kind):
+    for name in ("private/a", "src/a", "src/deep/b", ".git/HEAD"):
+        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace / name).touch()
+    (workspace / "link").symlink_to("src/deep")
+    paths = ["private/*", "private1", "~/private/*"]
+    assert shell(command, mode="auto", rules=[{"match": {"paths": paths}, "action": "deny"}]) == kind
+
+
+def test_cd_may_go_anywhere_when_cdpath_is_inherited(shell, monkeypatch):
+    monkeypatch.setenv("CDPATH", "/srv")
+    assert [shell(f"cd {folder} && cat a") for folder in ("src", "./src")] == ["ask", "allow"]
