@@ -34,6 +34,14 @@ export v=a; go $v b
 declare v=a; go $v b
 v=a; true || v=a; go $v b
 trap 'go a b' EXIT
+env - go a b
+flock lock -c 'go a b'
+su -c 'go a b'
+git bisect run go a b
+git submodule foreach --recursive go a b
+git rebase -x 'go a b' main
+bash -s x <<< 'go a b'
+bash -c '[[ x ]]; go a b'
 case x in x) go a b; esac
 if true; then (go a b) fi
 for v⏎do go a b; done
@@ -95,6 +103,27 @@ echo ${v
 echo $[1]
 echo $"x"
 (ls) ls
+parallel go ::: x
+chroot /srv
+timeout $v ls
+env A=$v ls
+sh -c "ls $v"
+bash -o posix -c ls
+bash -O extglob -c ls
+bash -c +x ls
+bash -c
+bash -s x
+bash -i x
+bash +x
+bash "$v"
+bash --version --unknown
+fd -x go a
+ls | xargs -i go {} b
+ls | xargs -I "$v" ls x
+ls | xargs -I% go %"" b
+env env env env env env env env env env env env env env env env env env env env env ls
+v=1; true || v=x; echo $((v))
+v=x; true || v=1; echo $((v))
 (ls) v=1
 ls ! | ! ls
 ls &&; ls
@@ -127,6 +156,16 @@ printf "$f"
 printf -- '%s' v
 wait %1
 set -- a b
+sudo --version
+su -c ls
+bash -c '[[ x ]]'
+bash --version
+fd go a b
+git log -x 'go a b'
+git bisect good go a b
+flock lock ls 'x; go a b'
+ls | xargs -I% go x%
+'ls*'
 for v in $((1)); do echo $((v)); done
 [[ $v == a ]]
 TZ=UTC; date
@@ -147,6 +186,13 @@ def test_words_expand_as_in_bash(shell, command, kind):
 FILES = rows(
     deny=r"""
 cd src; cd -; cat private/a
+env -C src ls; cat private/a
+sh -c 'cd src'; cat private/a
+command cd private; cat a
+env -C src cat ../private/a
+cd src < nowhere; cat private/a
+cat < private/a > /dev/null
+cd private; ls > 1
 cd nowhere || cat private/a
 ! cd nowhere && cat private/a
 pushd src; popd; cat private/a
@@ -182,6 +228,11 @@ pushd -n src; cat a
 pushd src; popd +1; cat a
 pushd src; popd; popd; cat a
 cat ~1/a
+env -C "$v" cat a
+find src -execdir cat a \;
+find src | xargs -a list cat
+find src | xargs cat < list
+find src | xargs -I% cat %.bak
 cd nowhere; cat $(pwd)/a
 cd "$v"; cat $(pwd)/a
 GIT_DIR=x; cat $(GIT_WORK_TREE=x git rev-parse --show-toplevel)/a
@@ -201,6 +252,7 @@ pushd src; cat private/a
 cat ~nobody-at-all/private/a
 cat 'priv*'/?
 cat */b
+find src -execdir cat -n {} \;
 for n in $(seq 2 3); do cat private$n; done
 tar --exclude private --exclude=private/a -cf x src
 tool https://a.test/private/a
@@ -217,6 +269,10 @@ def test_a_path_is_followed_to_its_file(shell, workspace, command, kind):
     (workspace / "link").symlink_to("src/deep")
     paths = ["private/*", "private1", "~/private/*"]
     assert shell(command, mode="auto", rules=[{"match": {"paths": paths}, "action": "deny"}]) == kind
+
+
+def test_too_many_possible_folders_are_an_unknown_one(shell):
+    assert [shell("".join(f"cd d{i}; " for i in range(n)) + "cat a") for n in (3, 4)] == ["allow", "ask"]
 
 
 def test_cd_may_go_anywhere_when_cdpath_is_inherited(shell, monkeypatch):

@@ -60,6 +60,7 @@ eco-host check shell command=ls
 git log @{u}..HEAD
 find src -print0 | xargs -0 file
 apropos disk
+find src | xargs -I{} file {}
 export CI=1 TZ=UTC
 find "$x/src" -name a
 find . -exec echo "a$x" {} \;
@@ -186,6 +187,9 @@ find . -exec echo "$x" -delete \;
 find . -fprint x
 find . -unknown
 sort -k $x a
+find src | xargs file
+LD_PRELOAD=x; ls
+sort x$v
 file x"$@"
 file x"${v[@]}"
 file x"${v:-"$@"}"
@@ -222,7 +226,9 @@ def test_a_command_that_writes_runs_code_or_leaks_asks(shell, command):
 def test_a_variable_that_is_set_and_not_well_known_is_not_printed(shell, monkeypatch):
     assert shell("echo $DATABASE_URL") == "allow"
     monkeypatch.setenv("DATABASE_URL", "postgres://u:p@db/x")
-    assert shell("echo $DATABASE_URL") == "ask"
+    assert shell("echo $DATABASE_URL") == shell("DATABASE_URL=x; ls") == "ask"
+    monkeypatch.setenv("NODE_ENV", "test")
+    assert shell("echo $NODE_ENV") == "allow"
 
 
 def test_a_file_named_like_a_flag_is_seen_through_a_glob(shell, workspace):
