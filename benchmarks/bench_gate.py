@@ -99,7 +99,7 @@ def rule_rows(home):
 
 
 def medians(jobs, items):
-    """The median over `items` of each job. Each sees an item once, in turns of 100, so that no cache helps."""
+    """The median over `items` of each job. Each sees an item once, so that no cache helps."""
     times = [[] for _ in jobs]
     for first in range(0, len(items), 100):
         for job, taken in zip(jobs, times, strict=True):

@@ -2,9 +2,6 @@
 
 from enum import IntEnum
 from fnmatch import fnmatchcase
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 #: Stands for text that is unknown until run time. No path or shell text can hold a NUL.
 HOLE = "\0"
@@ -77,20 +74,3 @@ def _overlap(a: list[str], b: list[str]) -> bool:
     return (a[0].startswith(b[0]) or b[0].startswith(a[0])) and (
         a[-1].endswith(b[-1]) or b[-1].endswith(a[-1])
     )
-
-
-class PrefixIndex(Generic[T]):
-    """Values under prefixes. A lookup costs one step for each distinct length, not for each value."""
-
-    def __init__(self) -> None:
-        self._by_length: dict[int, dict[str, T]] = {}
-
-    def setdefault(self, prefix: str, value: T) -> T:
-        return self._by_length.setdefault(len(prefix), {}).setdefault(prefix, value)
-
-    def find(self, text: str) -> list[T]:
-        found = []
-        for length, values in self._by_length.items():
-            if text[:length] in values:
-                found.append(values[text[:length]])
-        return found

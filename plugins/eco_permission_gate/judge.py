@@ -118,7 +118,7 @@ class Judge:
         command, usage = step.command, step.usage
         if command.secret and usage.read_only:
             return self._by_mode(f"it may print ${command.secret}")
-        for pattern, entry in self.policy.whitelist:
+        for pattern, entry in self.policy.whitelist.candidates(step):
             if pattern.allows(step):
                 return Verdict("allow", f"whitelisted by {entry.label}", entry.label, "level", (pattern,))
         if not (usage.read_only or (command.inert and usage.plain == usage.bare)):
@@ -140,8 +140,8 @@ class Judge:
         for target in subject.touched:
             if target.mode in CHANGING and (own := self._own.changed_by(target)):
                 return Verdict("deny", f"a tool call may not change eco-host's own {own}", "own files")
-            for globs, modes, entry in self.policy.forbidden:
-                if target.mode in modes and (match := touches(globs, target)):
+            for globs, entry in self.policy.forbidden.candidates(target):
+                if match := touches(globs, target):
                     if match is Match.YES:
                         return Verdict(
                             "deny", explained(f"denied by {entry.label}", entry.reason), entry.label
@@ -179,7 +179,9 @@ class Judge:
         if step := subject.step:
             if doubt := step.command.doubt or step.usage.doubt:
                 return f"cannot be analysed: {doubt}", "unanalysable"
-            for pattern, entry in self.policy.require_approval if verdict.place is None else ():
+            for pattern, entry in (
+                self.policy.require_approval.candidates(step) if verdict.place is None else ()
+            ):
                 if pattern.catches(step):
                     return explained(f"approval required by {entry.label}", entry.reason), entry.label
         for i, target in enumerate(() if paths_allowed else subject.touched):

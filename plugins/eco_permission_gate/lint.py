@@ -1,10 +1,12 @@
 """Likely mistakes in a policy that loads."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from eco_permission_gate.globs import Glob
+from eco_permission_gate.indexes import GlobIndex
 from eco_permission_gate.policy import Policy
 from eco_permission_gate.rules import Rule
 
@@ -31,28 +33,36 @@ def lint(policy: Policy) -> list[Finding]:
 
 def _covers(wide: list[Glob], narrow: list[Glob]) -> bool:
     """A glob covers another if it matches its text, stars and all."""
-    return not wide or (bool(narrow) and all(any(w.matches(n.text) for w in wide) for n in narrow))
+    return bool(narrow) and all(any(w.matches(n.text) for w in wide) for n in narrow)
 
 
-def _shadows(first: Rule, later: Rule) -> bool:
-    if not _covers(first.tools, later.tools or [_ANY]):
-        return False
+def _matchers(rule: Rule) -> dict[str, list[Glob]]:
+    """The globs of each matcher that the rule has, the most telling first."""
     params = {
-        key: [Glob(g.text, bare=key == "command") for g in globs] for key, globs in first.params.items()
+        f"params.{key}": [Glob(glob.text, bare=key == "command") for glob in globs]
+        for key, globs in rule.params.items()
     }
-    return (
-        all(_covers(globs, later.params.get(key, [])) for key, globs in params.items())
-        and _covers(first.paths, later.paths)
-        and _covers(first.hosts, later.hosts)
-    )
+    matchers = params | {"paths": rule.paths, "hosts": rule.hosts, "tools": rule.tools or [_ANY]}
+    return {name: globs for name, globs in matchers.items() if globs}
 
 
 def _shadowed(policy: Policy) -> Iterator[Finding]:
     rules = policy.rules.all
-    for later in rules:
-        if first := next((rule for rule in rules[: later.index] if _shadows(rule, later)), None):
-            message = f"rule {later.index + 1} ({later.action}) is shadowed by {first.label} ({first.action})"
-            yield Finding(later.where, "shadowed", message)
+    matchers = [_matchers(rule) for rule in rules]
+    earlier: defaultdict[str, GlobIndex] = defaultdict(GlobIndex)
+    for later, narrow in zip(rules, matchers, strict=True):
+        found: set[int] = set()
+        for name, globs in narrow.items():
+            earlier[name].for_text(globs[0].text, found)
+        for first in (rules[number] for number in sorted(found)):
+            if all(_covers(wide, narrow.get(name, [])) for name, wide in matchers[first.index].items()):
+                message = (
+                    f"rule {later.index + 1} ({later.action}) is shadowed by {first.label} ({first.action})"
+                )
+                yield Finding(later.where, "shadowed", message)
+                break
+        name, globs = next(iter(narrow.items()))
+        earlier[name].add(globs, later.index)
 
 
 def _is_open(pattern: str) -> bool:
@@ -71,7 +81,7 @@ def _runs_anything(policy: Policy) -> Iterator[Finding]:
             yield Finding(
                 rule.where, "runs-anything", f"rule {rule.index + 1} allows {what}, so anything can run"
             )
-    for _, entry in policy.whitelist:
+    for entry in policy.whitelist.entries:
         if _is_open(entry.text):
             yield Finding(entry.where, "runs-anything", f"`{entry.text}` is whitelisted, so anything can run")
 

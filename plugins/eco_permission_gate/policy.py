@@ -3,24 +3,55 @@
 import hashlib
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from eco_host import ConfigError, Level
 from eco_permission_gate import hosts
 from eco_permission_gate.globs import Glob
+from eco_permission_gate.indexes import CommandIndex, GlobIndex
 from eco_permission_gate.known_tools import SHELL, Known, look_up
-from eco_permission_gate.paths import Folders
-from eco_permission_gate.permission_md import Entry, parse_permissions
+from eco_permission_gate.paths import CHANGING, Folders, Target
+from eco_permission_gate.permission_md import Entry, Permissions, parse_permissions
 from eco_permission_gate.rules import Rule, Rules
 from eco_permission_gate.settings import GateSettings
 from eco_permission_gate.shell.patterns import CommandPattern
+from eco_permission_gate.shell.steps import Step
 
 
-class CommandEntry(NamedTuple):
-    """An entry of the whitelist or of `require_approval`."""
+class Commands:
+    """The entries of the whitelist, or of `require_approval`."""
 
-    pattern: CommandPattern
-    entry: Entry
+    def __init__(self, entries: list[Entry], folders: Folders) -> None:
+        self.entries = entries
+        self._patterns = [CommandPattern(entry.text, folders, prefix=True) for entry in entries]
+        self._index = CommandIndex()
+        for number, pattern in enumerate(self._patterns):
+            self._index.add([pattern], number)
+
+    def candidates(self, step: Step) -> list[tuple[CommandPattern, Entry]]:
+        if not self.entries:
+            return []
+        return [(self._patterns[i], self.entries[i]) for i in sorted(self._index.for_step(step))]
+
+
+class Forbidden:
+    """PERMISSION.md's `deny` paths, for the kinds of access that each forbids."""
+
+    def __init__(self, md: Permissions, folders: Folders) -> None:
+        self._paths = [(folders.reaching(e.text), CHANGING, e) for e in md.unwritable] + [
+            (folders.reaching(e.text), ("read", "use", "any"), e) for e in md.unreadable
+        ]
+        self._index = GlobIndex()
+        for number, (globs, _, _) in enumerate(self._paths):
+            self._index.add(globs, number)
+
+    def candidates(self, target: Target) -> list[tuple[list[Glob], Entry]]:
+        if not self._paths:
+            return []
+        found: set[int] = set()
+        self._index.for_target(target, found)
+        paths = (self._paths[number] for number in sorted(found))
+        return [(globs, entry) for globs, modes, entry in paths if target.mode in modes]
 
 
 class _Overrides:
@@ -69,15 +100,9 @@ class Policy:
         whitelist = [
             Entry(text, settings.where("l3_whitelist", i)) for i, text in enumerate(settings.l3_whitelist)
         ]
-        self.whitelist = [
-            CommandEntry(CommandPattern(e.text, folders, prefix=True), e) for e in whitelist + md.allow_auto
-        ]
-        self.require_approval = [
-            CommandEntry(CommandPattern(e.text, folders, prefix=True), e) for e in md.require_approval
-        ]
-        #: PERMISSION.md's `deny` paths, each with the kinds of access that it forbids.
-        self.forbidden = [(folders.reaching(e.text), {"write", "any"}, e) for e in md.unwritable]
-        self.forbidden += [(folders.reaching(e.text), {"read", "use", "any"}, e) for e in md.unreadable]
+        self.whitelist = Commands(whitelist + md.allow_auto, folders)
+        self.require_approval = Commands(md.require_approval, folders)
+        self.forbidden = Forbidden(md, folders)
 
     @property
     def digest(self) -> str:
@@ -117,7 +142,7 @@ class Policy:
             + md.safe_paths,
             "never_written": md.unwritable,
             "never_read": md.unreadable,
-            "whitelist": [entry for _, entry in self.whitelist],
+            "whitelist": self.whitelist.entries,
             "require_approval": md.require_approval,
         }
         rules = [

@@ -3,12 +3,12 @@
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any
 
 from eco_host import shorten
 from eco_permission_gate import hosts
-from eco_permission_gate.globs import HOLE, Glob, Match, PrefixIndex
+from eco_permission_gate.globs import HOLE, Glob, Match
+from eco_permission_gate.indexes import CommandIndex, GlobIndex, PrefixIndex
 from eco_permission_gate.known_tools import SHELL
 from eco_permission_gate.lazy import lazy
 from eco_permission_gate.paths import CHANGING, Folders, Target, is_under
@@ -148,53 +148,47 @@ class Rule:
         return Match.YES if any(glob.matches(name) for glob in self.hosts) else Match.NO
 
 
-@dataclass(slots=True)
 class _Bucket:
-    """The rules under one prefix of a tool's name."""
+    """The rules under one prefix of a tool's name, each by one of its other matchers."""
 
-    rules: list[Rule] = field(default_factory=list)
-    #: Rules by one of their parameters: under its fixed start, or else with a piece that it must hold.
-    by_start: dict[str, PrefixIndex[list[Rule]]] = field(default_factory=dict)
-    by_piece: dict[str, list[tuple[str, Rule]]] = field(default_factory=dict)
-    others: list[Rule] = field(default_factory=list)
-    by_program: dict[str | None, list[Rule]] | None = None
+    def __init__(self) -> None:
+        self._with_params: list[Rule] = []
+        self._params: dict[str, GlobIndex] = {}
+        self._paths, self._hosts = GlobIndex(), GlobIndex()
+        self._others: list[int] = []
 
     def add(self, rule: Rule) -> None:
-        self.rules.append(rule)
-        key, globs = next(iter(rule.params.items()), ("", []))
-        if not globs:
-            self.others.append(rule)
-        for glob in globs:
-            piece = max(glob.text.replace("**/", "*").split("*"), key=len)
-            if len(glob.prefix) * 2 >= len(piece):
-                self.by_start.setdefault(key.lower(), PrefixIndex()).setdefault(glob.prefix, []).append(rule)
-            else:
-                self.by_piece.setdefault(key.lower(), []).append((piece, rule))
+        if rule.params:
+            key, globs = next(iter(rule.params.items()))
+            self._with_params.append(rule)
+            self._params.setdefault(key.lower(), GlobIndex()).add(globs, rule.index)
+        elif rule.paths:
+            self._paths.add(rule.paths, rule.index)
+        elif rule.hosts:
+            self._hosts.add(rule.hosts, rule.index)
+        else:
+            self._others.append(rule.index)
 
-    def for_call(self, args: dict[str, Any], found: list[Rule]) -> None:
-        found += self.others
-        for key, index in self.by_start.items():
-            for text in texts(args.get(key)):
-                for rules in index.find(text):
-                    found += rules
-        for key, pieces in self.by_piece.items():
-            for text in texts(args.get(key)):
-                for piece, rule in pieces:
-                    if piece in text:
-                        found.append(rule)
+    @lazy
+    def _commands(self) -> CommandIndex:
+        index = CommandIndex()
+        for rule in self._with_params:
+            index.add(rule.commands, rule.index)
+        return index
 
-    def for_step(self, step: Step, found: list[Rule]) -> None:
-        if not step.usage.bare or HOLE in step.usage.bare[0]:
-            found += self.rules
-            return
-        if self.by_program is None:
-            by_program: dict[str | None, list[Rule]] = {}
-            for rule in self.rules:
-                for program in {pattern.program for pattern in rule.commands} or {None}:
-                    by_program.setdefault(program, []).append(rule)
-            self.by_program = by_program
-        for program in (None, *(form.words[0] for form in step.forms)):
-            found += self.by_program.get(program, ())
+    def find(self, subject: Subject, found: set[int]) -> None:
+        found.update(self._others)
+        if subject.step:
+            found |= self._commands.for_step(subject.step)
+        else:
+            args = subject.folded()
+            for key, index in self._params.items():
+                for text in texts(args.get(key)):
+                    index.for_text(text, found)
+        for target in subject.targets if self._paths.all else ():
+            self._paths.for_target(target, found)
+        for host in subject.hosts() if self._hosts.all else ():
+            self._hosts.for_text(host, found)
 
 
 class Rules:
@@ -207,10 +201,7 @@ class Rules:
 
     def candidates(self, subject: Subject) -> list[Rule]:
         """In order, every rule that may match, and few that do not."""
-        found: list[Rule] = []
+        found: set[int] = set()
         for bucket in self._buckets.find(subject.tool.lower()):
-            if subject.step:
-                bucket.for_step(subject.step, found)
-            else:
-                bucket.for_call(subject.folded(), found)
-        return sorted(set(found), key=lambda rule: rule.index) if len(found) > 1 else found
+            bucket.find(subject, found)
+        return [self.all[number] for number in sorted(found)] if found else []
