@@ -5,10 +5,10 @@ from importlib import import_module
 
 import click
 from pydantic import SecretStr
+from pydantic.alias_generators import to_camel
 
 from eco_host import Settings
 from eco_host.cli.main import build
-from eco_host.schema import camel
 
 PLUGINS = ["eco-permission-gate", "eco-audit-chain", "eco-memory-tree"]
 
@@ -23,7 +23,7 @@ def settings(plugin):
             shown = ""
         else:
             shown = f"`{default if isinstance(default, str) else json.dumps(default)}`"
-        yield f"| `{camel(name)}` | `{schema.env_prefix}{name.upper()}` | {shown} | {field.description} |"
+        yield f"| `{to_camel(name)}` | `{schema.env_prefix}{name.upper()}` | {shown} | {field.description} |"
     yield ""
 
 

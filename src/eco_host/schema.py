@@ -15,6 +15,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from eco_host.documents import Place
@@ -22,11 +23,6 @@ from eco_host.errors import ConfigError
 from eco_host.text import fold, shorten, suggest
 
 T = TypeVar("T")
-
-
-def camel(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(word.title() for word in rest)
 
 
 class Section(BaseModel):
@@ -49,7 +45,7 @@ class Section(BaseModel):
         for key, value in data.items():
             name = cls.spellings().get(fold(key))
             if name is None or name in fields:
-                near = suggest(str(key), map(camel, cls.model_fields))
+                near = suggest(str(key), map(to_camel, cls.model_fields))
                 cause = f"the key {key!r} is repeated" if name else f"unknown key {key!r}{near}"
                 raise PydanticCustomError("key", "{cause}", {"cause": cause, "key": str(key)})
             fields[name] = value
