@@ -215,6 +215,11 @@ def command_words(n):
     return shell("cat" + " a" * (n - 1))
 
 
+@limit(500, 501, "over 500 variables")
+def command_variables(n):
+    return shell("&&".join(f"v{i}=1" for i in range(n)))
+
+
 @limit(256, 257, "over 256 stages")
 def command_pipeline(n):
     return shell("ls|" * (n - 1) + "ls")

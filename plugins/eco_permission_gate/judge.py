@@ -66,8 +66,9 @@ class Judge:
         text, worst, weight = "", _INERT, -1
         for source, verdict in self._script(found, level):
             parts[Part(source, verdict.kind, verdict.reason)] = None
-            # The strictest wins, and among those the first that a rule gave.
-            if (its := 2 * _STRICTNESS[verdict.kind] + (verdict.by == "rule")) > weight:
+            # The strictest wins. Among those a rule says the most, and the built-in whitelist the least.
+            its = 3 * _STRICTNESS[verdict.kind] + (verdict.by == "rule") + (verdict.rule != _INERT.rule)
+            if its > weight:
                 text, worst, weight = source, verdict, its
         if len(text) > 100:  # cutting a secret in two could hide it from redaction later
             text = shorten(redact(text[:2000]), 100)

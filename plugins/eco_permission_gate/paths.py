@@ -66,16 +66,25 @@ def is_under(path: str, folder: str) -> bool:
     return path.startswith(folder) and (len(path) == len(folder) or path[len(folder)] == "/" or folder == "/")
 
 
+def entered(folder: str, path: str) -> str:
+    """Where a program is after it changes to `path`. A long way is walked once, not for each operand."""
+    joined = os.path.join(folder, path)
+    if HOLE in joined or len(joined) >= _PATH_MAX:
+        return HOLE
+    return os.path.realpath(joined) if len(joined) > 200 else joined
+
+
 def _real(path: str) -> str:
     """`os.path.realpath`, which is five times slower than this check that there is no link to follow."""
     if "/.." in path:
         return os.path.realpath(path)
-    walked, exists = "", True
+    walked = ""
     for part in path.split("/"):
         if part and part != ".":
             walked += "/" + part
-            exists = exists and os.access(walked, os.F_OK, follow_symlinks=False)
-            if exists and os.path.islink(walked):
+            if not os.access(walked, os.F_OK, follow_symlinks=False):
+                return "/" + os.path.normpath(path).lstrip("/")
+            if os.path.islink(walked):
                 return os.path.realpath(path)
     return walked or "/"
 

@@ -27,6 +27,8 @@ _NOT_SECRET = re.compile(
     r"(?:[./](?:example|sample|template|dist|defaults)(?:\.env)?|\.pub|\.d\.ts|/known_hosts|\bprocess\.env)\Z",
     re.IGNORECASE,
 )
+# A word of an unknown program that only ends like a secret's file: prose, a query of yq or jq, or sed's `s`.
+_NO_PATH = re.compile(r"(?:\s[^/]{0,255}|/\.\w+\.key|/(?:\.[\w-]{1,100}){2,9}\.(?:env|key)|/s/[^/]+/[^/]+)\Z")
 _SECRET_NAMES = (".env", ".env.local", ".netrc", ".npmrc", "id_rsa", "id_ed25519", "credentials", "shadow")
 # A file called HEAD can make its folder a repository, whose config git then obeys.
 _RUNS_LATER = re.compile(
@@ -58,7 +60,7 @@ _OWN_SUBCOMMANDS: dict[str, tuple[str, ...]] = {
     "audit": ("verify", "query", "summary", "tail", "export", "report", "key"),
     "memory": ("search", "show", "tree", "stats", "export"),
 }
-_OWN_PROGRAM = re.compile(r"(?:.*/|-m)?eco[-_]ho(?:st|ok)(?:\.[\w.]+|@.*)?", re.DOTALL)
+_OWN_PROGRAM = re.compile(r"(?:.*/|-[A-Za-z]*m)?eco[-_]ho(?:st|ok)(?:\.[\w.]+|@.*)?", re.DOTALL)
 
 
 def _is_secret(path: str) -> bool:
@@ -84,7 +86,9 @@ def concern(target: Target, folders: Folders) -> str:
         return "cannot be analysed: the file that it reads is computed"
     if mode != "write":
         for name in target.names:
-            if _is_secret(name):
+            if _is_secret(name) and not (
+                mode == "any" and _NO_PATH.search(name) and not os.path.lexists(name)
+            ):
                 return f"{name} may hold secrets"
         name = target.path.rpartition("/")[2]
         if name[:1] == "." and ("*" in name or "?" in name or "[" in name) and _may_name_a_secret(name):
@@ -147,7 +151,7 @@ def own_subcommand(words: list[str]) -> str:
         # Its name may also be an operand, as in `mypy src/eco_host`.
         runs = (
             not i
-            or ("python" in words[0] and "-m" in (word[:2], words[i - 1]))
+            or ("python" in words[0] and (word[:1] == "-" or re.fullmatch("-[A-Za-z]*m", words[i - 1])))
             or words[i - 1] in ("run", "exec", "--")
         )
         if runs and _OWN_PROGRAM.fullmatch(word):

@@ -52,7 +52,11 @@ def test_an_allow_needs_every_host_to_be_certain(shell, command):
     [
         *[(c, "allow") for c in ("curl -so /dev/null URL", "curl -O URL/a.zip", "cd /; wget -qO- URL/a")],
         *[(c, "ask") for c in ("cd ~; curl -O URL/a", "cd ~; wget URL", "curl -O URL/.envrc")],
-        ("curl --trace ~/x URL", "ask"),
+        *(
+            ("curl --trace ~/x URL", "ask"),
+            ("cd ~; git clone URL/a.git", "ask"),
+            ("git clone URL/a", "allow"),
+        ),
     ],
 )
 def test_an_allowed_host_does_not_allow_a_download_to_anywhere(shell, command, kind):

@@ -49,6 +49,10 @@ def guarded(make_host, workspace):
             "ssh -E eco.yaml a",
             "http -o eco.yaml a.test",
         ),
+        *("cp x eco.yaml -S .bak", "rsync x/eco.yaml . --timeout 30 --bwlimit 9", "rsync -a x/ ."),
+        *("rsync -a --delete-after x .", "gzip -r data", "trash-put data", "cp" + " -t a" * 9 + " -t . x"),
+        *("uv tool run --from eco-host eco-host init", "python3 -Im eco_host init"),
+        "curl a.test -w '%output{>>eco.yaml}a'",
         *("sort --out eco.yaml x", "cp --target-dir $ECO_HOME x", "less -o eco.yaml x"),
         "find . " + "'(' " * 3000 + "-delete",
         *("git diff --output=eco.yaml", "git checkout -- eco.yaml", "sudo truncate -s0 eco.yaml"),
@@ -94,6 +98,7 @@ def test_no_rule_lets_a_command_change_the_products_files(guarded, command):
             "tool -m eco_host run",
         ),
         *("cd $ECO_HOME; ls", "cd $ECO_HOME; timeout 5 ls", "sudo ls eco-host run", "chmod +x $x"),
+        *("rsync -a x .", "cp -r x/ .", "cp eco.yaml -v x", "python -m mypy eco_host run"),
         *("rsync -avt eco.yaml /tmp/x", "touch -r eco.yaml x", "install -m 600 eco.yaml /tmp/x"),
         *(
             "curl -s https://a.test/eco.yaml",

@@ -242,12 +242,23 @@ def test_writing_a_file_that_runs_later_asks(gate, path):
 
 
 @pytest.mark.parametrize(
-    "command",
-    ["git push origin HEAD", "git reset --hard HEAD", "git checkout HEAD -- a", "gh api --method=HEAD x"],
+    ("command", "kind"),
+    [
+        *[(c, "allow") for c in ("git push origin HEAD", "git rebase origin/HEAD", "gh api --method=HEAD x")],
+        *[
+            (c, "allow")
+            for c in ("pytest --ignore=.git", "cloc --exclude-dir .git", "git stash -m 'wip .env'")
+        ],
+        *[(c, "allow") for c in ("yq .a.b.env c", "gh api -q .data.key", "sed -i s/a.key/b.key/ c")],
+        *[(c, "allow") for c in ("git config user.name x", "git config --get core.editor")],
+        *[(c, "ask") for c in ("cp x HEAD", "tool 'my tls.key'", "tool tls.key", "tool --ignore-file=.env")],
+        *[(c, "ask") for c in ("git config core.hooksPath x", "git config --global alias.a '!b'")],
+        *[(c, "ask") for c in ("find . -exec grep {} +", "rsync -a x/ .git/hooks --chmod 755")],
+    ],
 )
-def test_the_revision_head_is_not_taken_for_the_file(shell, command):
-    assert shell(command, l3Whitelist=["git", "gh"]) == "allow"
-    assert shell("cp x HEAD", mode="auto") == shell("ln -s x sub/HEAD", mode="auto") == "ask"
+def test_a_word_that_only_looks_like_a_sensitive_path_does_not_ask(shell, workspace, command, kind):
+    make(workspace, "my tls.key")
+    assert shell(command, mode="auto") == kind
 
 
 @pytest.mark.parametrize(

@@ -332,3 +332,11 @@ def test_a_deny_pattern_means_what_a_person_would(shell, pattern, command, kind)
 )
 def test_an_allow_pattern_with_an_operator_covers_only_that_shape(shell, pattern, command, kind):
     assert shell(command, rules=[{"match": {"params": {"command": pattern}}, "action": "allow"}]) == kind
+
+
+@pytest.mark.parametrize("command", ["uv -q pip install x", "python -u -m pip install x", "uv pip install x"])
+def test_pip_is_pip_under_any_name(shell, command):
+    assert (
+        shell(command, rules=[{"match": {"params": {"command": "pip install *"}}, "action": "deny"}])
+        == "deny"
+    )

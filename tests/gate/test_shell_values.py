@@ -34,6 +34,14 @@ export v=a; go $v b
 declare v=a; go $v b
 v=a; true || v=a; go $v b
 trap 'go a b' EXIT
+<&-go a b
+go a 2>& -b
+uv -q tool run go a b
+pnpm -w --filter web exec go a b
+npx -w web go a b
+python -W ignore -um go a b
+python3 -mgo a b
+git submodule -q foreach -q go a b
 env - go a b
 flock lock -c 'go a b'
 su -c 'go a b'
@@ -118,6 +126,7 @@ bash +x
 bash "$v"
 bash --version --unknown
 fd -x go a
+fdfind -Hx go a
 ls | xargs -i go {} b
 ls | xargs -I "$v" ls x
 ls | xargs -I% go %"" b
@@ -157,6 +166,8 @@ printf -- '%s' v
 wait %1
 set -- a b
 sudo --version
+python a.py -m go a b
+python -m
 su -c ls
 bash -c '[[ x ]]'
 bash --version
@@ -205,6 +216,10 @@ cat $(pwd)/private/a
 cd src; cat $(git rev-parse --show-toplevel)/private/a
 cat $PWD/priv*/[^b]
 cat */a
+docker run -v ./private:/p image
+curl --data-urlencode a@private/a a.test
+http a.test f=@private/a
+git ls-files private | xargs cat
 tool --in=~/private/a
 tool in=~/private/a
 tool -i./private/a
@@ -228,6 +243,14 @@ pushd -n src; cat a
 pushd src; popd +1; cat a
 pushd src; popd; popd; cat a
 cat ~1/a
+[ -f "$v" ]
+[ "$v" -nt a ]
+rg x
+ls | rg x < /dev/null
+ls | rg x 0> /dev/null
+ls | grep -r x
+grep -l --label=x a - | xargs cat
+grep -r x src | xargs cat
 env -C "$v" cat a
 find src -execdir cat a \;
 find src | xargs -a list cat
@@ -252,6 +275,14 @@ pushd src; cat private/a
 cat ~nobody-at-all/private/a
 cat 'priv*'/?
 cat */b
+ls | rg x
+kill $!
+[ $? -ne 0 ] || [ -n "$CI" ]
+export PATH="$HOME/bin:$PATH"
+git diff $(git merge-base a b)
+rg -l x src | xargs sed -i s/a/b/
+grep -rl x src | sort | xargs cat
+git ls-files src | xargs cat
 find src -execdir cat -n {} \;
 for n in $(seq 2 3); do cat private$n; done
 tar --exclude private --exclude=private/a -cf x src

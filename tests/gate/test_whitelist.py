@@ -60,6 +60,10 @@ eco-host check shell command=ls
 git log @{u}..HEAD
 find src -print0 | xargs -0 file
 apropos disk
+set -x; echo "$v"
+set -e; [ -n "$MY_API_KEY" ]
+ls >&- 2>&-
+lsof -nP -iTCP:80 -sTCP:LISTEN
 find src | xargs -I{} file {}
 export CI=1 TZ=UTC
 find "$x/src" -name a
@@ -187,6 +191,18 @@ find . -exec echo "$x" -delete \;
 find . -fprint x
 find . -unknown
 sort -k $x a
+<&-rm ls -rf src
+find . <&--delete
+find src -type f -exec uniq {} +
+git ls-files -z | xargs -0 sed -n p
+set -ex; [ -n "$MY_API_KEY" ]
+set -o xtrace; v=$MY_API_KEY
+bash -x -c '[ -n "$MY_API_KEY" ]'
+v=${w:?$MY_API_KEY}
+jq -R . --arg a --arg -r .env
+jq -R -- . --arg a .env
+git diff src/../../../.. src
+uv pip list
 find src | xargs file
 LD_PRELOAD=x; ls
 sort x$v
@@ -265,6 +281,11 @@ def test_a_file_named_like_a_flag_is_seen_through_a_glob(shell, workspace):
 )
 def test_a_users_entry_is_a_prefix_of_whole_words(shell, entry, command, kind):
     assert shell(command, l3Whitelist=[entry]) == kind
+
+
+def test_an_allow_gives_the_reason_of_the_part_that_needed_one(gate):
+    decision = gate(l3Whitelist=["make"]).check("shell", {"command": "ls && make && ls"})
+    assert decision.reason.startswith("`make`: whitelisted by")
 
 
 def test_the_whitelist_applies_to_shell_tools_only(gate):

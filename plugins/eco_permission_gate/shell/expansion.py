@@ -126,7 +126,8 @@ class Expander(ABC):
         if not piece.operator:
             return value
         before = self.state
-        self.text(piece.operand)
+        if HOLE in self.text(piece.operand) and piece.operator.endswith("?") and self.secret:
+            raise Unanalysable(f"its error message may print ${self.secret}")
         self.state = self.state.merge(before)  # the operand is not always expanded
         if piece.operator.endswith("="):
             self.assign(piece.name, HOLE)

@@ -152,6 +152,9 @@ class Lexer(ABC):
 
     def _redirect(self, operator: str) -> Redirect:
         start = self.pos
+        if operator[-1] == "&" and self.text.startswith("-", start):  # a word of its own, whatever follows
+            self.pos += 1
+            return Redirect(operator, "-")
         if self.text.startswith("#", start) or len(words := self.words()) != 1:
             raise Unanalysable(UNCLEAR)
         redirect = Redirect(operator, words[0])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
-from eco_permission_gate.shell.catalogue import known_flags
+from eco_permission_gate.shell.entries import known_flags
 
 #: The short flags that another spelling stands for, by program or subcommand. "" holds those of all.
 _SPELLINGS = {
@@ -23,6 +23,7 @@ _WORD_FLAGS = {"find", "go", "java", "terraform", "openssl", "ffmpeg"}  # here `
 _INTERPRETERS = {"python", "node", "ruby", "perl", "php", "bash", "sh"}  # later flags are the script's
 _TAKES_NO_VALUE = re.compile(r"--(?:silent|quiet|verbose|force|yes|debug|no-.*|.*=.*)|-[qy]")
 _VERSIONED = re.compile(r"(python|pip)[0-9.]*")
+_MODULE = re.compile(r"-[bBdEiIOPqsSuv]*m(.*)")
 _MAX_GUESSES = 5
 
 
@@ -31,10 +32,14 @@ def aliases(words: list[str]) -> Iterator[list[str]]:
     yield words
     if (match := _VERSIONED.fullmatch(words[0])) and match[1] != words[0]:
         yield (words := [match[1], *words[1:]])
-    if words[:2] == ["python", "-m"] and words[2:]:
-        yield words[2:]
-    elif words[:2] == ["uv", "pip"]:
-        yield words[1:]
+    if words[0] == "python":
+        for i, word in enumerate(words[1:10], 2):
+            if (match := _MODULE.fullmatch(word)) and (module := [match[1]] * bool(match[1]) + words[i:]):
+                yield module
+            if match or (word[:1] != "-" and words[i - 2] not in ("-W", "-X")):
+                break
+    elif words[0] == "uv" and "pip" in words[1:6] and words[1].startswith(("-", "pip")):
+        yield words[words.index("pip") :]
 
 
 class Spelling:

@@ -1,9 +1,7 @@
 """A command, with what the catalogue and the disk say about it."""
 
-import os
-
 from eco_permission_gate.lazy import lazy
-from eco_permission_gate.paths import Folders, Target
+from eco_permission_gate.paths import Folders, Target, entered
 from eco_permission_gate.shell.catalogue import Usage, describe
 from eco_permission_gate.shell.spellings import Spelling, aliases
 from eco_permission_gate.shell.values import Command
@@ -24,11 +22,11 @@ class Step:
         self.command, self.folders, self.script = command, folders, script
         self.number = len(script.steps)
         script.steps[command] = self
-        self.usage = usage = describe(command.words, command.own) if command.words else Usage([], [])
+        self.usage = usage = describe(command) if command.words else Usage([], [])
         #: The folders that its relative paths may start from.
         self.places = command.folders
         if usage.folder:
-            self.places = tuple(os.path.join(folder, usage.folder) for folder in command.folders)
+            self.places = tuple(entered(folder, usage.folder) for folder in command.folders)
         self.redirects: list[Target] = []
         for direction, path in command.redirects:
             self.redirects += folders.targets(path, direction, command.folders)

@@ -4,6 +4,7 @@ import os
 import re
 
 from eco_permission_gate.globs import HOLE
+from eco_permission_gate.paths import entered
 from eco_permission_gate.shell import wrappers
 from eco_permission_gate.shell.builtins import BUILTINS, DECLARATIONS, RESERVED
 from eco_permission_gate.shell.expansion import Expander
@@ -33,8 +34,11 @@ from eco_permission_gate.shell.variables import is_evaluated, is_harmless, steer
 
 MAX_STEPS = 20_000
 MAX_STAGES = 256
+MAX_VARIABLES = 500
 
 _FREE = re.compile(r"/dev/(?:null|stdout|stderr|tty|fd/(?:[12]|63))")
+# With this option, bash prints each command and assignment with its values.
+_TRACES = re.compile(r"(?:set|\S*sh)(?: -\w+| [a-z]+)*? (?:-\w*x|xtrace)")
 _DESCRIPTOR = re.compile(r"[0-9]*-?")
 
 
@@ -46,6 +50,9 @@ def trace(text: str, folder: str, variables: dict[str, str]) -> list[Command]:
     except (Unanalysable, RecursionError) as error:
         doubt = str(error) if isinstance(error, Unanalysable) else "it is nested too deeply"
         tracer.commands.append(Command(text, [], (folder,), doubt=doubt))
+    for command in tracer.commands if tracer.secret else ():
+        if _TRACES.match(" ".join(command.words)):
+            command.secret = tracer.secret
     return tracer.commands
 
 
@@ -213,6 +220,11 @@ class Tracer(Expander):
     def assign(self, name: str, value: str) -> None:
         if name == "_":  # bash overwrites it after each command
             return
+        if (
+            len(self.state.variables) - len(self._inherited) >= MAX_VARIABLES
+            and name not in self.state.variables
+        ):
+            raise Unanalysable(f"it sets over {MAX_VARIABLES} variables")
         self.state = self.state.assign(name, value)
         setting = f"{name}={value}"
         if is_evaluated(name):
@@ -245,6 +257,7 @@ class Tracer(Expander):
             command.doubt = "the program's name is computed"
         self.failed = self.state
         if command.words:
+            command.fed = self._piped is not None and "0>" not in node.source
             self._execute(command, stdin)
         elif command.redirects or command.doubt:
             command.inert = True
@@ -317,10 +330,8 @@ class Tracer(Expander):
             raise Unanalysable(f"it is wrapped over {MAX_DEPTH // 2} levels deep")
         saved, self._outer, self._piped = self._outer, outer, None
         if inner.folder is not None:
-            folders = (
-                HOLE if HOLE in inner.folder else os.path.join(f, inner.folder) for f in self.state.folders
-            )
-            self.state = self.state._replace(folders=tuple(folders))
+            folders = tuple(entered(folder, inner.folder) for folder in self.state.folders)
+            self.state = self.state._replace(folders=folders)
         if inner.script is not None:
             if HOLE in inner.script:
                 outer.doubt = "the shell text that it runs is computed"

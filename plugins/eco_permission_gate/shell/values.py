@@ -22,7 +22,7 @@ class Found(str):
 
     root: str
     names: tuple[str, ...]
-    #: False once `xargs` has split the paths at blanks.
+    #: False if one may look like a flag: `xargs` has split them at blanks, or they come with no `./`.
     whole: bool
 
     def __new__(cls, root: str, names: tuple[str, ...], whole: bool = True) -> "Found":
@@ -83,6 +83,8 @@ class Command:
     outer: "Command | None" = None
     #: For a wrapper, the operands that are its own and not its inner command's.
     own: list[str] | None = None
+    #: Its input is the stage before it in a pipeline.
+    fed: bool = False
     #: It does nothing by itself but run its inner commands, or keep the shell's own state.
     inert: bool = False
     #: Why it cannot be analysed, if it cannot.

@@ -1,7 +1,7 @@
 """Commands that run other commands."""
 
 import re
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from eco_permission_gate.globs import HOLE
@@ -42,13 +42,27 @@ class _Wrapper(NamedTuple):
 
 
 _SUDO = "-AbBEHiknPSsvlK --login --shell --preserve-env? --non-interactive -uUgCpRrtTh= --user= --group="
-_RUNNER = """-qym -pn= --quiet --frozen --locked --no-sync --isolated --no-project --offline --active
-    --all-extras --yes --with= --from= --spec= --python= --package= --extra= --group= --project= --name=
-    --no-dev --dev --all-groups --all-packages --no-cache --exact --script --module --no-install
-    --no-capture-output --live-stream --env-file= --only-group= --with-requirements= --prefix="""
+_RUNNER = """-qyvUm -pnw= --quiet --verbose --yes --frozen --locked --no-sync --isolated --no-project
+    --offline --active --all-extras --with= --from= --spec= --python= --package= --extra= --group=
+    --project= --name= --no-dev --dev --all-groups --all-packages --no-cache --exact --script --module
+    --no-install --refresh --no-capture-output --live-stream --env-file= --only-group= --with-requirements=
+    --prefix= --upgrade --no-progress --no-group= --no-extra= --with-editable= --no-default-groups
+    --prefer-offline --workspace= --workspaces --no --silent"""
+_PNPM = "-rws --recursive --parallel --silent --workspace-root -F= --filter= --package="
 #: These run a project's tools, so that allowing one is allowing what it runs.
 RUNNERS = [
-    *("uvx", "npx", "bunx", "uv run", "pipx run", "poetry run", "pipenv run", "pdm run", "conda run"),
+    *(
+        "uvx",
+        "npx",
+        "bunx",
+        "uv run",
+        "uv tool run",
+        "pipx run",
+        "poetry run",
+        "pipenv run",
+        "pdm run",
+        "conda run",
+    ),
     *("npm exec", "pnpm exec", "pnpm dlx", "yarn exec", "bundle exec", "mise exec", "dotenv run"),
 ]
 _WRAPPERS = {
@@ -88,7 +102,8 @@ _WRAPPERS = {
     "xvfb-run": _Wrapper("-a --auto-servernum -ns= --server-args="),
     "cross-env": _Wrapper(),
     "direnv exec": _Wrapper(skip=1),
-    **dict.fromkeys(RUNNERS, _Wrapper(_RUNNER, script="-c=", folder="--directory=")),
+    **dict.fromkeys(RUNNERS, _Wrapper(_RUNNER, script="-c=", folder="-C= --directory=")),
+    **dict.fromkeys(["pnpm exec", "pnpm dlx"], _Wrapper(_PNPM, folder="-C= --dir=")),
 }
 _WRAPPERS["gtimeout"] = _WRAPPERS["timeout"]
 _TABLES = {name: flags(f"{w.flags} {w.inert or ''} {w.script} {w.folder}") for name, w in _WRAPPERS.items()}
@@ -99,6 +114,7 @@ _SET_OPTIONS = {"errexit", "nounset", "pipefail", "xtrace", "verbose", "noclobbe
 _BASH_ONLY = re.compile(r"\$'|&>|\[\[|(?<!\$)\(\(")  # which another shell reads as more commands
 _AS_USER = flags("-lmpfqe --login -c= --command= -sgGu= --shell=")
 _ASSIGNMENT = re.compile(r"[^=\0]+=")
+_FD_RUNS = re.compile(r"-[HIsigFaLpu]*[xX]|--exec(?:-batch)?")
 _FED = "it runs a shell on text that the gate cannot see"
 
 #: These run their command in the shell itself, so it can change folder and set variables.
@@ -112,6 +128,7 @@ NAMES = {
     "script",
     "parallel",
     "fd",
+    "fdfind",
     "git",
 }
 
@@ -127,8 +144,10 @@ def unwrap(name: str, args: list[str], piped: list[Found] | None, stdin: str | N
         return Unwrapped([Inner([], script) for script in scripts], doubt="" if scripts else _FED)
     if name == "parallel":
         return Unwrapped([], doubt=_FED)
-    if name in ("fd", "git"):
+    if name in ("fd", "fdfind", "git"):
         return _on_request(name, args)
+    if name == "uv" and "tool" in args[:5] and args[(i := args.index("tool")) + 1 :][:1] == ["run"]:
+        args = args[:i] + args[i + 1 :]  # it takes the options of `uv run`
     for i, word in enumerate(args[:6] if name not in _WRAPPERS else ()):  # `uv -q run` is `uv run -q`
         if f"{name} {word}" in _WRAPPERS and (i == 0 or args[0][:1] == "-"):
             name, args = f"{name} {word}", args[:i] + args[i + 1 :]
@@ -171,7 +190,7 @@ def _xargs(options: Options, piped: list[Found] | None) -> list[str]:
     whole = bool(marks) or options.has(("-0", "--null"))
     items: list[str] = [HOLE if marks else Loose(HOLE)]
     if piped and not options.has(("-a", "--arg-file", "-d", "--delimiter")):
-        items = [Found(found.root, found.names, whole) for found in piped]
+        items = [Found(found.root, found.names, whole and found.whole) for found in piped]
     return _fill(words, marks[-1] or "{}", items) if marks else words + items
 
 
@@ -210,10 +229,14 @@ def _find(args: list[str]) -> Unwrapped | None:
 def _on_request(name: str, args: list[str]) -> Unwrapped | None:
     """The commands that `fd -x`, `git bisect run`, `git submodule foreach` and `git rebase -x` are given."""
     for i, word in enumerate(args, 1):
-        if name == "fd" and word in ("-x", "-X", "--exec", "--exec-batch"):
+        if name != "git" and _FD_RUNS.fullmatch(word):
             return Unwrapped([Inner([*args[i:], HOLE])])
-        if name == "git" and word in ("bisect", "submodule") and args[i : i + 1] in (["run"], ["foreach"]):
-            return Unwrapped([Inner([], " ".join(w for w in args[i + 1 :] if w != "--recursive"))])
+        if (
+            name == "git"
+            and word in ("run", "foreach")
+            and not {"bisect", "submodule"}.isdisjoint(args[max(i - 4, 0) : i])
+        ):
+            return Unwrapped([Inner([], " ".join(dropwhile(lambda w: w[:1] == "-", args[i:])))])
         if name == "git" and word == "rebase":
             scripts = read_options(args[i:], flags("-x= --exec=")).values(("-x", "--exec"))
             return Unwrapped([Inner([], script) for script in scripts])
