@@ -231,6 +231,24 @@ docker run -e "PASSWORD=two § words" image
 mysql -e "use a; show tables" -p§
 echo "TOKEN="§
 tls.key: LS0tLS1CRUdJTiBQUklWQVRFIEtFWS0tLS0t§
+password                              = "§"
+password:                              §
+"name": "DB_PASSWORD",¶                              "value": "§"
+password：§
+const apiKey =¶  "§";
+SECRET_KEY = (¶    "§"¶)
+password = '''¶§¶'''
+PRIVATE_KEY="a¶§"
+mysql -p' §' db
+password = b" §"
+"api_keys": [¶  "a",¶  "§"¶]
+"credentials": {¶  "a": "§"¶}
+{'api_key': SecretStr('§')}
+[('Authorization', 'Basic §')]
+[(b'x-api-key', b'§')]
+␛[36mtoken␛[0m=␛[35m§␛[0m
+␛[01;31m␛[Kpassword␛[m␛[K: §
+token=a,password: §
 """
 
 HARMLESS = r"""
@@ -286,8 +304,7 @@ def test_a_secret_is_masked_by_its_shape(spelling):
     for padding in ("", "İ, a line\n" * 200):
         redacted = redact(f"{padding}{text}\n{padding}")
         assert SECRET not in redacted and MASK in redacted and redacted.startswith(padding)
-    if "\x1b" not in text:
-        assert SECRET not in redact(json.dumps({"command": text}, ensure_ascii=False))
+    assert SECRET not in redact(json.dumps({"command": text}, ensure_ascii=False))
 
 
 def test_a_secret_is_found_wherever_it_stands_in_a_long_text():
@@ -308,6 +325,12 @@ def test_a_secret_is_found_wherever_it_stands_in_a_long_text():
         ("TOKEN=x&rm -rf y", "TOKEN=§&rm -rf y"),
         ("TOKEN=x&./run", "TOKEN=§&./run"),
         ("TOKEN=x$(rm -rf y)", "TOKEN=§$(rm -rf y)"),
+        ("TOKEN=`cat file`", "TOKEN=`cat file`"),
+        ('TOKEN="x$(rm -rf y)"', 'TOKEN=§$(rm -rf y)"'),
+        ("echo password: x`rm -rf y`", "echo password: §`rm -rf y`"),
+        ("echo $(cat file) | sudo -S ls", "echo $(cat file) | sudo -S ls"),
+        ("echo 密码:x;rm -rf y", "echo 密码:§;rm -rf y"),
+        ("\x1b[1mtoken\x1b[0m=x next", "\x1b[1mtoken\x1b[0m=§ next"),
         ("echo password: x;rm -rf y", "echo password: §;rm -rf y"),
         (r'"a\tb\nsshpass -p x ssh\nls"', r'"a\tb\nsshpass -p § ssh\nls"'),
     ],
@@ -343,6 +366,9 @@ def test_harmless_text_is_left_alone(text):
         "echo password: x && deploy now",
         'echo "TOKEN=" ; deploy now ; echo ""',
         "echo '-----BEGIN PRIVATE KEY-----'; deploy now",
+        'git commit -m "Fix\n\nUse --password x" && deploy now && echo "done"',
+        f"curl 'https://example.com/?q={'a' * 400}&token=x'; deploy now; echo 'done'",
+        "# token = it's old\ndeploy now\necho 'done'",
     ],
 )
 def test_a_mask_does_not_hide_the_command_beside_it(text):
@@ -455,6 +481,7 @@ for piece in [
     "sk-", "eyJ-", "bearer ", "-----BEGIN PRIVATE KEY-----", "mysql ", "login ", "curl -u",
     "echo ", "<token>", "password '", "name: token ", "zip -", "Aa", "\n",
     "7z=", "htpasswd -", "token=a&", '"token=a" ', "token=(", "token\\n", "--token -",
+    "token\x1b[0m", "token=a,", 'token: [\n"', 'token=(\n"a"', "token=a'",
 ]:
     redact("password-stdin curl </ value: token: " + piece * (200_000 // len(piece)))
 redact("sk-" * 300_000)

@@ -10,6 +10,8 @@ COMMAND = (
     r"|node|npm|npx|pip|make|git|docker|kubectl|curl|wget|ssh|scp|nc)(?![^\s;&|)\"'])"
     r"|(?:\.\.?|~|/(?:usr|s?bin|tmp|opt|home))/)"
 )
+#: The start of a command whose output stands in a word.
+SUBSTITUTION = rf"(?:\$\(|`){COMMAND}"
 #: A quote that is followed by this closes something.
 CLOSES = rf"(?:[),;\]}}]*+(?:\s|$)|&&|\|\||[;&|]{COMMAND}|,[\"'])"
 
@@ -23,16 +25,21 @@ _JOINT = (
 )
 #: Text that is quoted inside a JSON string, up to its closing quote.
 IN_JSON = r'\\"(?:[^\\]|\\[^"])*+'
-_QUOTED = {'"': r'"(?:[^"\\]|\\.)*+"?', "'": r"'[^']*+'?"}
+_QUOTED = {'"': rf'(?:(?!{SUBSTITUTION})[^"\\]|\\.)', "'": "[^']"}  # one character inside each quote
 
 
 @cache
 def _value(enclosing: str) -> re.Pattern[str]:
-    quoted = "|".join(f"(?!{q}{CLOSES}){rest}" if q == enclosing else rest for q, rest in _QUOTED.items())
+    opened = "|".join(
+        f"(?!{q}{CLOSES})" * (q == enclosing) + f"{q}{inside}*+{q}?" for q, inside in _QUOTED.items()
+    )
+    # A quote inside a word may be an apostrophe, or close one that was opened out of `open_quote`'s sight.
+    in_a_word = "|".join(rf"(?!{q}{CLOSES}){q}(?:(?!\n){inside})*+{q}?" for q, inside in _QUOTED.items())
     return re.compile(
-        rf'{IN_JSON}(?:\\")?'
-        r"|[(\[] ?(?:(?:\"[^\"\n]*+\"|'[^'\n]*+'),? ?)++[)\]]"
-        rf"|(?:{quoted}|\\.|(?!\$\({COMMAND})[^\s\"'\\;&|`]|`(?=[^\s:])|{_JOINT})++",
+        rf'[bfr]?{IN_JSON}(?:\\")?'
+        r"|\w*+[(\[]\s*+(?:(?:\"[^\"\n]*+\"|'[^'\n]*+'),?\s*+)++[)\]]"
+        rf"|(?:[bfr$]?(?:{opened}))?(?:(?<=[=:(\[\"'])(?:{opened})|{in_a_word}|\\."
+        rf"|(?!{SUBSTITUTION})(?:[^\s\"'\\;&|`]|`(?=[^\s:]))|{_JOINT})*+",
         re.DOTALL,
     )
 

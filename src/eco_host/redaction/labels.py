@@ -3,25 +3,27 @@
 import re
 import string
 
-from eco_host.redaction.extent import CLOSES, COMMAND, IN_JSON, open_quote, value_end
+from eco_host.redaction.extent import CLOSES, COMMAND, IN_JSON, SUBSTITUTION, open_quote, value_end
 from eco_host.redaction.names import names_a_secret
 
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _NAME = re.compile(r"[\w.-]{2,100}+", re.ASCII)
 _SIGN = re.compile(
     r"(?:\\?[\"']|\\|\*\*|`)?\]?"
-    r"(?:[\s,]{1,20}+\\?[\"']?(?:Parameter)?[Vv]alue\\?[\"']?(?= ?[:=])| string(?= =))?"
-    r"[ \t]{0,20}+(?P<sign>=>|[:?+]=|=(?!=)|:(?!:|//)|,(?= ?\\?[\"'])|(?<=\w)\((?=[\"']))[ \t]{0,20}+"
+    r"(?:[\s,]++\\?[\"']?(?:Parameter)?[Vv]alue\\?[\"']?(?= ?[:=])| string(?= =))?"
+    r"[ \t\xa0]*+(?P<sign>=>|[:?+]=|=(?!=)|:(?!:|//)|：|,(?= ?b?\\?[\"'])|(?<=\w)\((?=[\"']))[ \t\xa0]*+"
     r"|[ \t]++(?:is:? ++|\| ++)?(?=\S)"
 )
-_LEAD = re.compile(r"(?i:(?:basic|bearer|digest|token) ++)?(?:\\\n\s*+)?")
+_LEAD = re.compile(r"(?i:(?:basic|bearer|digest|token) ++)?(?:\\\n\s*+|(?<!\w=)\r?\n[ \t]++(?=[\"']))?")
 # After a colon, a value runs to the end of the line, of the enclosing quotes or of the command.
 _TO_THE_END = re.compile(
-    r"\{[^}\n]*+\}?|\[[^\]\n]*+\]?"
+    r"\{(?:[^}\n]|\n\s*+(?=[\"'}]))*+\}?|\[(?:[^\]\n]|\n\s*+(?=[\"'\]]))*+\]?"
     r"|[|>][-+]?\r?\n(?P<indent>[ \t]++).*+(?:\n(?P=indent).*+)*+"
     r"|(?:\r?\n[ \t]*+- [^\s:]++(?=\s*?$)|\r?\n[ \t]++[^\s:]++(?=\s*?$))++"
-    r"|(?P<type>(?:str|string|bytes|SecretStr)(?: \| None)? ?= ?|[&\w.\[\]<>?]{1,30}+ = (?=[\"']))"
-    rf"|(?:[^\r\n\"';&|]|(?<=\w)'(?=\w)|(?<=[^\s\\])\"(?=\w)|(?![;&|]++{COMMAND})[;&|]++(?=\S)"
+    r"|(?P<type>(?:str|string|bytes|SecretStr)(?: \| None)? ?= ?|[&\w.\[\]<>?]{1,30}+ = (?=[\"'])"
+    r"|(?=\w++\([\"']))"
+    rf"|(?:(?!{SUBSTITUTION})[^\r\n\"';&|]|(?<=\w)'(?=\w)"
+    rf"|(?<=[^\s\\])\"(?=\w)|(?![;&|]++{COMMAND})[;&|]++(?=\S)"
     r"|; (?=[\w.-]{1,100}=))++",
     re.MULTILINE,
 )
@@ -34,7 +36,7 @@ _SETTER = re.compile(r"\b(?:set|setenv|setx|ENV|define) \Z")
 _SETTING_CALL = re.compile(r"(?:^|\.)(?:[Ss]et|with)|[Aa]uth$")
 _CALL = re.compile(r"\w\([\"']\Z")
 _ONE_SETTING = re.compile(r"(?:(?<!\S)(?:-e?|--env|export) |Environment=)[\"']\Z")
-_QUOTED = re.compile(rf"""\s{{0,40}}+(?:{IN_JSON}\\"|"(?:[^"\\]|\\.)*+"|'[^']*+')""", re.DOTALL)
+_QUOTED = re.compile(rf"""\s*+b?(?:{IN_JSON}\\"|"(?:[^"\\]|\\.)*+"|'[^']*+')""", re.DOTALL)
 _CLOSING = re.compile(rf"[\"']{CLOSES}")
 
 
@@ -71,8 +73,11 @@ def _end(text: str, first: int, name: str, label: re.Match[str]) -> int:
     if sign == ",":  # two texts in a row may be only a list of names
         if not ((quoted := _QUOTED.match(text, start)) and label[0][0] in "\\\"'"):
             return 0
-        value, is_argument = quoted[0].strip("\\\"'"), _CALL.search(text, max(first - 3, 0), first)
-        told = name[0] == "-" or bool(is_argument and name[0].isupper())
+        value, is_argument = (
+            quoted[0].removeprefix("b").strip("\\\"'"),
+            _CALL.search(text, max(first - 3, 0), first),
+        )
+        told = name[0] == "-" or bool(is_argument and name[0].isupper()) or value.startswith("Basic ")
         return quoted.end() if (told or _RANDOM_WORD.match(value)) and not _is_option(value, 0) else 0
     if not sign:  # it may be prose: "the token expired"
         told = name[0] == "-" or bool(_SETTER.search(text, max(first - 7, 0), first))
@@ -105,4 +110,4 @@ def _word_end(text: str, start: int) -> int:
 def _line_end(text: str, start: int) -> int:
     if not (found := _TO_THE_END.match(text, start)):
         return _word_end(text, start)
-    return value_end(text, found.end()) if found["type"] else found.end()
+    return found.end() if found["type"] is None else value_end(text, found.end())

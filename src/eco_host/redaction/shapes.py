@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from eco_host.redaction.extent import COMMAND, SUBSTITUTION
 from eco_host.redaction.names import CHINESE
 
 
@@ -119,10 +120,11 @@ SHAPES = [
         "|".join(f"{name}{end}" for name in _ENCODED for end in ("%", "&quot;")),
         r"(?i)\w++(?:%22|&quot;)?(?:%3[AD]|:)(?:%20|[+ ]|%22|&quot;)*+(?P<s>(?:(?!%2[26])[^\s&\"'])++)",
     ),
-    Shape("|".join(CHINESE), rf"(?:{'|'.join(CHINESE)})\"? ?[:=：] ?(?P<s>[!-~]++)"),
+    Shape("|".join(CHINESE), rf"(?:{'|'.join(CHINESE)})\"? ?[:=：] ?(?P<s>(?:(?![;&|]++{COMMAND})[!-~])++)"),
     Shape(
         "echo |printf ",
-        rf"\b(?:echo (?:-n )?|printf )(?P<s>(?:(?! && |; | \|)[^|\n]){{1,200}}+) ?\| ?(?:sudo )?{_READS_ONE}",
+        rf"\b(?:echo (?:-n )?|printf )(?P<s>(?:(?! && |; | \||{SUBSTITUTION})[^|\n]){{1,200}}+)"
+        rf" ?\| ?(?:sudo )?{_READS_ONE}",
     ),
     Shape("sudo -s|-stdin|--with-token", r"(?:sudo -S|-stdin|--with-token)[^\n;|&<]{0,200}+<<< ?(?P<word>)"),
     Shape("convertto-securestring ", r"(?i)convertto-securestring (?:-String )?(?=[\"'])(?P<word>)"),

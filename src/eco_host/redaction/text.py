@@ -19,9 +19,9 @@ MASK = "[REDACTED]"
 Found = tuple[Shape | None, tuple[int, int]]
 
 _MAX_QUOTING = 2
-_ESCAPE = re.compile(r"\\([\\\"'nrt])")
-_ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
-_LAST_JOINT = re.compile(r"[;&|][^;&|]*+$")
+_ESCAPE = re.compile(r"\\([\\\"'nrt])|(?:\x1b|\\u001b|\\x1b)\[[\d;]*+[mK]")  # or a terminal's colour code
+_ESCAPED = {None: "", "n": "\n", "r": "\r", "t": "\t"}
+_LAST_JOINT = re.compile(r"[;&|,?#][^;&|,?#]*+$")
 _PIECE = 2**16  # searched at a time, as hostile text has a hit at every other character
 _LEADS: list[tuple[str, Shape | None]] = [
     *((word, shape) for shape in SHAPES for word in shape.words.lower().split("|")),
@@ -47,7 +47,7 @@ def secrets_in(text: str, unquote: int = _MAX_QUOTING) -> Iterator[Found]:
     """The secrets may overlap, and come in any order."""
     lower = text.replace("İ", "I").lower()  # the one letter that grows in lower case
     done: dict[Shape | None, int] = {}  # nothing is read twice for one shape, which keeps the time linear
-    line_end = 0 if unquote and "\\" in text else len(text)
+    line_end = 0 if unquote and _has_escapes(text) else len(text)
     for base in range(0, len(text), _PIECE):
         for lead, at, _ in _search(lower[base : base + _PIECE + _LONGEST], True):
             shape, at = _LEADS[lead][1], base + at
@@ -76,15 +76,20 @@ def secrets_in(text: str, unquote: int = _MAX_QUOTING) -> Iterator[Found]:
                 done[shape] = len(text)
 
 
+def _has_escapes(text: str) -> bool:
+    return "\\" in text or "\x1b" in text
+
+
 def _in_quoted(line: str, offset: int, unquote: int) -> Iterator[Found]:
     """The secrets that show once a line's escapes are undone: it may be a command or a file in JSON."""
-    if "\\" not in line:
+    if not _has_escapes(line):
         return
-    escapes = array("q")  # where each stands in the plain text
+    escapes = array("q")  # where each character that is dropped stood in the plain text
 
     def undo(escape: re.Match[str]) -> str:
-        escapes.append(escape.start() - len(escapes))
-        return _ESCAPED.get(escape[1], escape[1])
+        meant = _ESCAPED.get(escape[1], escape[1])
+        escapes.extend([escape.start() - len(escapes)] * (len(escape[0]) - len(meant)))
+        return meant
 
     plain = _ESCAPE.sub(undo, line)
     for shape, (start, end) in secrets_in(plain, unquote) if escapes else ():
