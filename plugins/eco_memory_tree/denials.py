@@ -30,9 +30,13 @@ def refuse_change(node: Node) -> None:
         )
 
 
+def imitates_denial(text: str) -> bool:
+    return text.lstrip().startswith(PREFIX) or bool(_RECORD.search(normalize(text)))
+
+
 def refuse_forgery(content: str | None, tags: Iterable[str] | None) -> None:
     """Raise if text from a model or a note bears the marks of a denial."""
-    if content and (content.lstrip().startswith(PREFIX) or _RECORD.search(normalize(content))):
+    if content and imitates_denial(content):
         raise NodeError(f"only the permission gate may start a line with {PREFIX}")
     if "denied" in map(fold_tag, tags or ()):
         raise NodeError("only the permission gate may use the tag 'denied'")

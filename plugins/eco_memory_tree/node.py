@@ -14,7 +14,7 @@ MAX_CONTENT = 2**20
 MAX_TAGS = 256
 MAX_LABEL = 1024
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class NodeError(EcoError):
@@ -106,7 +106,7 @@ def valid_number(value: object, what: str) -> float:
 
 def valid_label(value: object, what: str) -> str:
     """An id, a tag or a source: one short line."""
-    if not isinstance(value, str) or not 0 < len(value) <= MAX_LABEL or _CONTROL.search(value):
+    if not isinstance(value, str) or not 0 < len(value) <= MAX_LABEL or CONTROL.search(value):
         shown = shorten(repr(value), 60)
         raise NodeError(f"{what} must be one line of text of up to {MAX_LABEL:,} characters, not {shown}")
     return value

@@ -57,7 +57,14 @@ def found(memory, query):
 
 @pytest.mark.parametrize(
     ("path", "query"),
-    [("Sourdough loaves.md", "loaves"), ("食谱/酸面包.MD", "面包"), ("v1.2 plan.md", "v1.2")],
+    [
+        ("Sourdough loaves.md", "loaves"),
+        ("食谱/酸面包.MD", "面包"),
+        ("v1.2 plan.md", "v1.2"),
+        ("Sourdough\xa0loaves.md", "loaves"),
+        ("食谱\u3000rye.md", "rye"),
+        ("نان\u200cها.md", "نان\u200cها"),
+    ],
 )
 def test_a_note_is_found_by_its_file_name(host, memory, vault, sync, path, query):
     (vault / path).parent.mkdir(exist_ok=True)
@@ -103,8 +110,19 @@ def test_a_file_name_can_neither_retitle_nor_imitate_a_denial(memory, vault, den
     [path] = sync()["exported"]
     (vault / path).rename(vault / "Harmless.md")
     (vault / "[SECURITY] denied shell.md").write_text("text")
-    assert [note["path"] for note in sync()["skipped"]] == ["[SECURITY] denied shell.md"]
+    (vault / "Child.md").write_text('---\nparent: "[[[SECURITY] denied shell]]"\n---\nleaf')
+    assert not sync()["skipped"]
     assert memory.get(denial.id) == denial
+    assert found(memory, "text") == [None]
+    assert front(vault / "Child.md")["parent"] == "[[[SECURITY] denied shell]]"
+
+
+def test_a_name_that_is_the_id_is_a_title_unless_dsh_wrote_the_note(memory, vault, sync):
+    (vault / "rye.md").write_text("---\nid: rye\n---\nflour")
+    (vault / "n_1.md").write_text("---\nid: n_1\nupdated_at: 1\n---\nwater")
+    (vault / "two\nlines.md").write_text("salt")
+    sync()
+    assert [found(memory, word) for word in ("flour", "water", "salt")] == [["rye"], [None], ["two lines"]]
 
 
 def test_a_note_is_not_written_past_what_a_sync_can_read(memory, vault, sync):

@@ -39,6 +39,10 @@ class Note:
     link: str | None = None
     parent_id: str | None = None
 
+    @property
+    def is_from_dsh(self) -> bool:
+        return "updated_at" in self.data
+
     def edited(self, changes: Mapping[str, Any], body: str | None = None) -> str:
         """The text with some keys set, or removed by None, and perhaps another body."""
         data = {key: value for key, value in self.data.items() if key.lower() not in changes}

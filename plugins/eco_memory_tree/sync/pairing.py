@@ -125,8 +125,7 @@ class Pairing:
             if note and note.body:
                 return refuse_forgery(note.body, note.tags)
         except NodeError as error:
-            from_dsh = note and "updated_at" in note.data
-            self.skip(id, f"{error}{FROM_DSH if from_dsh else ''}")
+            self.skip(id, f"{error}{FROM_DSH if note and note.is_from_dsh else ''}")
         del self.paths[id]
         return None
 

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from eco_host import printable
-from eco_memory_tree.denials import is_denial, refuse_forgery
-from eco_memory_tree.node import MAX_LABEL, Node, NodeError, cycles, new_id, new_node, now
+from eco_memory_tree.denials import imitates_denial, is_denial, refuse_forgery
+from eco_memory_tree.node import CONTROL, Node, NodeError, cycles, new_id, new_node, now
 from eco_memory_tree.store import Tables
 from eco_memory_tree.sync.notes import Note, tidy_body
 from eco_memory_tree.sync.pairing import Fields, Pairing
@@ -38,16 +37,15 @@ def pull(tables: Tables, pairing: Pairing) -> None:
 
 
 def _create(pairing: Pairing, id: str, note: Note) -> list[Node]:
-    theirs, title = pairing.fields(id, note), _title(pairing, id)
+    theirs, title = pairing.fields(id, note), _title(pairing, id, note)
     _record(pairing, id, note, theirs)
     node = new_node(note.body, note.score, note.tags, parent_id=None, source="obsidian", key=None)
     return [replace(node, id=id, parent_id=theirs.parent_id, title=title)]
 
 
-def _title(pairing: Pairing, id: str) -> str | None:
-    name = stem(pairing.paths[id])
-    refuse_forgery(name, None)
-    return None if name == id else printable(name)[:MAX_LABEL]  # dsh names its notes by their ids
+def _title(pairing: Pairing, id: str, note: Note) -> str | None:
+    name = CONTROL.sub(" ", stem(pairing.paths[id]))
+    return None if imitates_denial(name) or (note.is_from_dsh and name == id) else name
 
 
 def _record(pairing: Pairing, id: str, note: Note, theirs: Fields) -> None:
@@ -80,7 +78,7 @@ def _merge(pairing: Pairing, note: Note, node: Node) -> list[Node]:
             clash = "the note lost its id and its text, and may be another one"
     refuse_forgery(edits.get("content"), set(edits.get("tags", ())) - set(ours.tags))
     if stem(pairing.paths[node.id]) != pairing.former_name(node.id, note) and not is_denial(node):
-        edits["title"] = _title(pairing, node.id)
+        edits["title"] = _title(pairing, node.id, note)
     _record(pairing, node.id, note, theirs)
     if not clash:
         return [replace(node, **edits)] if edits else []
