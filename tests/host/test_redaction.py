@@ -568,3 +568,21 @@ def test_logs_are_redacted_one_line_each_and_never_on_stdout(make_host, caplog, 
     [message] = caplog.messages
     assert SECRET not in message and "\n" not in message and "user='bob'" in message
     assert capsys.readouterr().out == ""
+
+
+@pytest.mark.parametrize(
+    ("name", "masked"),
+    [
+        *[
+            (name, True)
+            for name in ("API_KEY_OPENAI", "GITHUB_TOKEN_READONLY", "apiKeyBackup", "auth_token_ci")
+        ],
+        *[
+            (name, False)
+            for name in ("TOKEN_LIMIT", "API_KEY_ENV_VAR", "token_kind", "ACCESS_TOKEN_EXPIRES_IN")
+        ],
+    ],
+)
+def test_a_secrets_name_may_go_on_to_say_whose_it_is(name, masked):
+    assert ("abc123" not in redact(f"{name}=abc123 run")) == masked
+    assert (redact({name: "abc123"})[name] != "abc123") == masked

@@ -21,6 +21,12 @@ _SECRET_END = re.compile(
     r"|(?:access|account|anthropic|api|app|auth|client|encryption|license|master|openai|preshared|private"
     r"|secret|session|signing|ssh|stripe|subscription)_?keys?)$"
 )
+# As in API_KEY_OPENAI, but not TOKEN_LIMIT.
+_QUALIFIED = re.compile(
+    r"(?:(?:api|access|private)_?key|(?:access|api|auth|refresh)_?token|(?:^|_)(?P<bare>token))_"
+    r"(?!.*(?:limit|budget|max|min|size|usage|used|cost|ttl|expir|lifetime|timeout|seconds|endpoint|uri|prefix"
+    r"|enabled|required|env|var|scope|cache|format|algorithm|ids$))"
+)
 _ABOUT_A_SECRET = {"count", "dir", "file", "id", "length", "name", "path", "stdin", "type", "url"}
 _VARIANTS = {"data", "dev", "header", "hex", "new", "old", "prod", "production", "staging", "test", "value"}
 _HARMLESS_KEYS = ("CACHE_KEY", "FOREIGN_KEY", "PARTITION_KEY", "PRIMARY_KEY", "PUBLIC_KEY", "SORT_KEY")
@@ -35,8 +41,10 @@ def names_a_secret(name: str) -> bool:
         words.pop()
     if not words or words[-1] in _ABOUT_A_SECRET or words[0] == "no":
         return False
+    qualified = _QUALIFIED.search("_".join(words))
     return bool(
-        any(map(_SECRET_WORD.search, words))
+        (qualified and (name.isupper() or not qualified["bare"]))
+        or any(map(_SECRET_WORD.search, words))
         or _SECRET_END.search("_".join(words))
         or (name.endswith(("_KEY", "_PAT")) and name.isupper() and not name.endswith(_HARMLESS_KEYS))
     )
