@@ -191,6 +191,17 @@ def test_reading_a_secret_asks_unless_a_paths_rule_allows_it(gate, workspace, pa
             (f"find . {tests} -exec cat {{}} +", "ask")
             for tests in ('-name "a$v"', r"\( -name a \) -o -true")
         ],
+        *[(c, "ask") for c in ("if ls | wc; then rg -u x; fi", "ls | rg -u -f -", "grep -r --max-c 5 x")],
+        *[(c, "ask") for c in ('grep "$v" x', "git diff /srv .", "diff --from-file=. src")],
+        *[
+            (c, "allow")
+            for c in (
+                "ls | xargs grep -il x",
+                "grep -in --color x src/a.py",
+                'grep -e "$v" src/a.py',
+                "git diff main .",
+            )
+        ],
         ("grep -r --include='*.py' --exclude='test_*' x", "allow"),
         ("find . -path ./a -prune -o -name '*.ts' -print | xargs grep x", "allow"),
         (r"find . \( -name '*.c' -o -name '*.h' \) -exec cat {} +", "allow"),

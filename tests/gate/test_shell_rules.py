@@ -291,6 +291,7 @@ def test_a_list_that_is_not_all_words_is_no_command(gate):
         *(("cat /etc", "cat a /etc", "allow"), ("git push -f origin*", "git push origin2 x -f", "deny")),
         *(("curl -X POST *", "curl a -d POST -X GET", "allow"), ("gh api -X PUT *", "gh pr -X PUT", "allow")),
         *(("tool --delete-all *", "tool --delete", "ask"), ("/bin/rm *", "rm x", "deny")),
+        *(("$X *", "X=vi; $X a", "deny"), ('"npm publish" *', "npm publish", "deny")),
         *(("rm -f *", "rm -- -f", "allow"), ("find * -delete", "find . -depth -ls -type d", "allow")),
         *(("python -c *", "python a.py b -c x", "allow"), ("python -c *", "python -W ignore -c x", "deny")),
         *(("docker rm *", "docker --debug run rm", "allow"), ("npm publish*", "npm -x run publish", "allow")),

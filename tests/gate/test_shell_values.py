@@ -34,6 +34,11 @@ export v=a; go $v b
 declare v=a; go $v b
 v=a; true || v=a; go $v b
 trap 'go a b' EXIT
+cat <<E\⏎⏎$(go a b)⏎E
+uv run -n go a b
+conda run -n base go a b
+mise exec node@20 -- go a b
+npx -c 'go a b'
 <&-go a b
 go a 2>& -b
 uv -q tool run go a b
@@ -126,6 +131,15 @@ bash +x
 bash "$v"
 bash --version --unknown
 fd -x go a
+: $(\⏎(ls))
+(\⏎(ls))
+echo $(cat <<'E'⏎E go a b #)⏎E⏎)
+[[ a =~ (a)#$(go a b)⏎]]
+[[ a =~ (a #$(go a b)⏎) ]]
+v=a⏎: $((1/0)); v=x⏎go $v b
+v=a⏎: ${w:1:-5}; v=x;⏎go $v b
+echo $(v=a⏎exit 1 2; v=x⏎go $v b)
+uvx -c f go a b
 fdfind -Hx go a
 ls | xargs -i go {} b
 ls | xargs -I "$v" ls x
@@ -166,6 +180,9 @@ printf -- '%s' v
 wait %1
 set -- a b
 sudo --version
+v=a; : $((1/0)); v=x; go $v b
+v=a⏎: $((1/0))⏎v=x⏎go $v b
+cat <<E⏎Error (go a b)⏎E
 python a.py -m go a b
 python -m
 su -c ls
@@ -216,6 +233,8 @@ cat $(pwd)/private/a
 cd src; cat $(git rev-parse --show-toplevel)/private/a
 cat $PWD/priv*/[^b]
 cat */a
+cd nowhere/../src; cat private/a
+cd link/../deep; cat ../../private/a
 docker run -v ./private:/p image
 curl --data-urlencode a@private/a a.test
 http a.test f=@private/a

@@ -60,6 +60,15 @@ eco-host check shell command=ls
 git log @{u}..HEAD
 find src -print0 | xargs -0 file
 apropos disk
+n=$(wc -l < a); head -n $n b; echo $((n + 1))
+for ((i=0; i<2; i++)); do for ((j=i; j<2; j++)); do echo $j; done; done
+while read -u 3 v; do echo "$v" >&2; done 3< a
+cat < a > /dev/stderr
+ls >& out.log
+find src | xargs -n1 -I{} cat {}
+find src | xargs -I{} -n1 cat {}
+ps -ef --forest; ps -eo pid,rss --sort=-rss; gzip -l a.gz
+rg -- -x src
 set -x; echo "$v"
 set -e; [ -n "$MY_API_KEY" ]
 ls >&- 2>&-
@@ -191,6 +200,42 @@ find . -exec echo "$x" -delete \;
 find . -fprint x
 find . -unknown
 sort -k $x a
+CI=()echo rm x
+v=(a)#; rm x
+echo a >&'$(rm x)'
+echo a 1<~/notes >/dev/stdout
+{ echo a >&0 >/dev/stdout; } < ~/notes
+ls | xargs -I{} -L1 find .
+ls | xargs -I{} -n2 cat
+v='b[$(rm x)]'; ((v=1/0)); ((v))
+v=$(cat a); [[ a == b && v=1 -eq 1 ]]; ((v))
+DEBUG=1; DEBUG='b[$(rm x)]' let DEBUG
+v=$((1)); while true; do ((v)); v=$(cat a); done
+a=1; echo $((a$?))
+echo $(( $(wc -l 2>&1 <a) ))
+echo $(( $(git rev-parse HEAD) ))
+find . ! -name $(wc -l <a) -name -delete
+awk -F $! x 'BEGIN { system("rm x") }'
+ls $! $! $! $! $!
+DEBUG=-delete; \time export DEBUG=src; find $DEBUG
+FUNCNAME=a; find $FUNCNAME-delete
+env -u HOME bash -c 'find $HOME-delete'
+unzip -l -- -l a.zip
+tar -tf -- --index-file=a
+git stash list -- --output=a
+xz -td a.xz
+xz -t -d a.xz
+xxd a -i
+uniq a 99999999999>/dev/null
+git diff /dev/null "src/../$(echo .env)"
+set +e -x; v=$MY_API_KEY
+bash --norc -xc 'v=$MY_API_KEY'
+test -n "$MY_API_KEY" x
+echo $_
+ps -auxe
+ps -efo pid
+strings @a
+find src | sort 1 | xargs cat
 <&-rm ls -rf src
 find . <&--delete
 find src -type f -exec uniq {} +

@@ -55,17 +55,25 @@ def _cd(shell: Shell, command: Command) -> None:
         target = variables.get("OLDPWD", HOLE)
     searched = target[:1] not in "/." and ("CDPATH" in variables or "CDPATH" in os.environ)
     rotates = program != "cd" and any(word[:1] in "-+" or program == "popd" for word in command.words[1:])
+    certain = True
     if HOLE in target or searched or rotates or extra or command.env or not options.listed:
         folders: tuple[str, ...] = (HOLE,)
     else:
         resolve = os.path.realpath if options.has(("-P",)) else os.path.normpath
         joined = [os.path.join(folder, target) for folder in before]
         folders = tuple(HOLE if HOLE in path else resolve(path) for path in joined)
+        if ".." in target and HOLE not in folders and not all(map(_can_enter, [*folders, *joined])):
+            # A folder on the way is missing, so it fails, or else tries again with links followed first.
+            folders, certain = tuple(dict.fromkeys([*folders, *map(os.path.realpath, joined)])), False
     left = before[0] if len(before) == 1 else HOLE
     stack = {} if program == "cd" else {_PUSHED: left if program == "pushd" and not rotates else HOLE}
     shell.state = State(folders, {**variables, "OLDPWD": left, **stack})
-    if HOLE not in folders and all(map(os.path.isdir, folders)):
+    if certain and HOLE not in folders and all(map(_can_enter, folders)):
         shell.failed = shell.state
+
+
+def _can_enter(folder: str) -> bool:
+    return os.access(folder + "/.", os.X_OK)
 
 
 def _declare(shell: Shell, command: Command) -> None:
@@ -110,7 +118,7 @@ def _printf(shell: Shell, command: Command) -> None:
 def _test(shell: Shell, command: Command) -> None:
     """`-v 'a[$(...)]'` runs code, and so does a comparison of numbers in `[[`."""
     words = command.words
-    if len(words) <= 4 and words[1:2] in (["-n"], ["-z"]):
+    if len(words) == 3 + (words[0] == "[") and words[1] in ("-n", "-z"):
         command.secret = ""  # whether it is set is all that this tells
     for word, following in pairwise(words):
         if word in ("-v", "-R") and not _NAME.fullmatch(following):

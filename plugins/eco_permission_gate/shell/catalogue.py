@@ -12,6 +12,7 @@ from eco_permission_gate.shell.operands import (
     WHOLE,
     access,
     anything,
+    compares_any_files,
     downloads,
     git_operand,
     jq_operands,
@@ -20,7 +21,7 @@ from eco_permission_gate.shell.operands import (
     unlisted_values,
 )
 from eco_permission_gate.shell.options import Options, flags, read_options
-from eco_permission_gate.shell.values import Command, Found, Loose
+from eco_permission_gate.shell.values import Command, Found, Loose, may_be_flag
 
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/sbin", "/usr/sbin")
 _GIT_HARMLESS = flags("-P --no-pager --no-optional-locks --literal-pathspecs --no-replace-objects -C=")
@@ -142,6 +143,12 @@ def _apply(entry: Entry, args: list[str], usage: Usage, fed: bool) -> None:
         "name" if entry.quiet and options.has(entry.quiet) and not options.has(entry.loud) else "read"
     )
     tree, dashes = _search(entry, options) if entry.searches else None, "--" in args
+    if entry.searches and not entry.strict and _hides_flags(entry, options):
+        # Any of them may make it search, take the pattern's place, or take a later `-l` as its value.
+        mode = mode if read_options(args[:1], entry.flags).has(entry.quiet) else "read"
+        operands, tree = [*operands, ".", "."], WHOLE
+    if usage.bare[:2] == ["git", "diff"] and compares_any_files(args, operands):
+        roles, tree = ["read"], WHOLE
     if tree and len(tree.names) * len(operands) > _MAX_FILTERING:
         usage.doubt, tree = "it has too many filters and folders", WHOLE
     last = len(roles) - 1
@@ -162,14 +169,35 @@ def _apply(entry: Entry, args: list[str], usage: Usage, fed: bool) -> None:
             usage.read_only = usage.read_only and role in ("text", "read", "use", "name")
     if usage.remotes:
         usage.accesses += downloads(usage.bare, usage.remotes, options)
-    if tree and len(operands) < len(roles) and not (fed and entry.filters and mode == "read"):
+    if (
+        tree
+        and len(operands) < len(roles)
+        and not (fed and entry.filters and mode == "read" and not options.has(("-f", "--file")))
+    ):
         usage.accesses.append(Access(".", mode, tree))
+    if usage.read_only and entry.strict and _is_misread(entry, args, options.operands):
+        usage.read_only = False
     if usage.read_only and entry.needs:
         usage.read_only = options.has(entry.needs)
     if usage.read_only and entry.never:
         usage.read_only = not any(map(entry.never.search, args))
     if usage.read_only and entry.check:
         usage.read_only = all(len(text) <= _MAX_SCRIPT for text in texts) and entry.check(texts)
+
+
+def _hides_flags(entry: Entry, options: Options) -> bool:
+    """Whether a flag is not listed, or an unknown word could be one. Paths from `find` are taken as paths."""
+    return not options.listed and (
+        any(flag not in entry.flags for flag, _ in options.given)
+        or any(may_be_flag(word) and not isinstance(word, Found) for word in options.operands)
+    )
+
+
+def _is_misread(entry: Entry, args: list[str], operands: list[str]) -> bool:
+    """Not every program ends its flags at `--`, and not every one takes a flag after an operand as a flag."""
+    if "--" in args and not entry.script and any(may_be_flag(w) or re.match("-.", w) for w in operands):
+        return True
+    return "write" in entry.roles and bool(operands) and args[-1] is not operands[-1]
 
 
 def _flag_values(entry: Entry, options: Options, usage: Usage) -> None:
@@ -180,7 +208,7 @@ def _flag_values(entry: Entry, options: Options, usage: Usage) -> None:
             if value != "/dev/null" and not (value == "-" and "host" in entry.roles):
                 usage.accesses.append(Access(value, "write"))
         elif mark == "<" or (isinstance(value, Loose) and "read" in entry.roles):
-            usage.accesses.append(Access(value, "read"))
+            usage.accesses.append(Access(value, "read", WHOLE if entry.searches else None))
         elif value and (mark in (None, "@") or "@" in value or "=<" in value or flag == "-L"):
             usage.accesses += anything([value.rpartition("@" if "urlencode" in flag else ":")[2]], "use")
             if mark == "@":

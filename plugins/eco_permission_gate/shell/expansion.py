@@ -16,7 +16,7 @@ from eco_permission_gate.shell.nodes import (
     Variable,
     Word,
 )
-from eco_permission_gate.shell.values import NUMBER, Loose, State, is_number
+from eco_permission_gate.shell.values import NUMBER, UNSET, Loose, Number, State, is_number
 from eco_permission_gate.shell.variables import may_be_secret
 
 MAX_CHARACTERS = 8 * 2**20
@@ -29,6 +29,8 @@ _UNCERTAIN = re.compile(r"[ \t\n*?\[].*", re.DOTALL)  # from where an unquoted w
 _NUMERIC = {"?", "#", "$", "!", "RANDOM", "SECONDS", "LINENO", "UID", "EUID", "PPID", "EPOCHSECONDS"}
 _IDENTIFIER = re.compile(r"(?<![\w#])([A-Za-z_]\w*+)(\s*+=(?!=))?")
 _SIMPLE_START = re.compile(r"\s*+([A-Za-z_]\w*+)\s*+=(?!=)([^;,]*+)[;,]?")
+_SOME_NUMBER = "\f0\f"
+_GLUED = re.compile(r"[\w\f]\f0\f|\f0\f\w")  # as in `a$?`, which names the variable a0
 _ARITHMETIC = re.compile(r"[\w\s+*/%<>=!&|^~?:,;()#-]*", re.ASCII)
 
 
@@ -39,6 +41,8 @@ class Expander(ABC):
         self.state = state
         #: The last inherited variable read that may hold a secret.
         self.secret = ""
+        #: The states, since the line began, at which an error may have dropped the rest of it.
+        self.stops: list[State] = []
         self._characters = MAX_CHARACTERS
         self._entries = MAX_GLOB_ENTRIES
 
@@ -111,6 +115,7 @@ class Expander(ABC):
             case Substitution():
                 value = self.substitute(piece)
             case Arithmetic():
+                self.stops.append(self.state)
                 value = self.calculate("".join(map(self._operand, piece.expression)))
             case Array():
                 for item in piece.items:
@@ -125,7 +130,7 @@ class Expander(ABC):
         value = self._lookup(piece.name)
         if not piece.operator:
             return value
-        before = self.state
+        self.stops.append(before := self.state)
         if HOLE in self.text(piece.operand) and piece.operator.endswith("?") and self.secret:
             raise Unanalysable(f"its error message may print ${self.secret}")
         self.state = self.state.merge(before)  # the operand is not always expanded
@@ -135,16 +140,17 @@ class Expander(ABC):
 
     def _operand(self, piece: Piece | str) -> str:
         value = piece if isinstance(piece, str) else self._value(piece)
-        return " 0 " if value is NUMBER else value
+        return _SOME_NUMBER if value is NUMBER else value
 
     def calculate(self, expression: str) -> str:
         """Bash evaluates a variable's text as arithmetic, which can run commands: each must be a number."""
-        if not _ARITHMETIC.fullmatch(expression):
+        if not _ARITHMETIC.fullmatch(expression) or _GLUED.search(expression):
             raise Unanalysable("its arithmetic uses text that is not known to be a number")
         start = 0
         while match := _SIMPLE_START.match(expression, start):
             self._count(match[2])
-            self.assign(match[1], NUMBER)
+            old = self.state.variables.get(match[1], UNSET)  # which stays if the arithmetic fails
+            self.assign(match[1], NUMBER if old is UNSET or is_number(old) else HOLE)
             start = match.end()
         self._count(expression[start:])
         return NUMBER
@@ -199,4 +205,4 @@ def _splits(piece: Piece, value: str) -> bool:
         return not piece.quoted and glob.has_magic(value)
     if isinstance(piece, Variable) and (piece.name == "@" or "@" in piece.operator or piece.operand):
         return piece.name == "@" or "@" in piece.operator + repr(piece.operand) or not piece.quoted
-    return value is not NUMBER and not getattr(piece, "quoted", True)
+    return not isinstance(value, Number) and not getattr(piece, "quoted", True)

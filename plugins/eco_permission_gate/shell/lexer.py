@@ -29,7 +29,9 @@ _PLAIN = re.compile(
     rf"""(?:((?!#)[^{_SPECIAL}]++|\{{\}})|'([^']*+)'|"([^"\\$`]*+)"|\\([^\n]))(?![^ \t\n|&;)])"""
 )
 _BARE_WORDS = re.compile(rf"[^{_SPECIAL}#]++(?![^ \t\n|&;)])(?: [^{_SPECIAL}#]++(?![^ \t\n|&;)]))*+")
-_REDIRECT = re.compile(r"(?:[0-9]*+(<<<|<<-|<<|<&|<>|>>|>&|>\||<(?!\()|>(?!\())|(&>>?))(?:[ \t]++|\\\n)*+")
+_REDIRECT = re.compile(
+    r"(?:([0-9]{0,9}+)(<<<|<<-|<<|<&|<>|>>|>&|>\||<(?!\()|>(?!\())|(&>>?))(?:[ \t]++|\\\n)*+"
+)
 _ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*+)(\+?)=")
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*+"
 _VARIABLE = re.compile(rf"\$({_NAME}|[0-9@*#?$!-])")
@@ -62,6 +64,7 @@ class Lexer(ABC):
         #: How many more words, or pieces of words, may be read.
         self.room = MAX_WORDS
         self.heredocs: list[tuple[Redirect, str, bool]] = []
+        self.substituting = False
 
     @abstractmethod
     def substitution(self) -> Script:
@@ -104,7 +107,7 @@ class Lexer(ABC):
                 command.words.append(match[match.lastindex or 0])
             elif match := _REDIRECT.match(text, self.pos):
                 self.pos = match.end()
-                command.redirects.append(self._redirect(match[1] or match[2]))
+                command.redirects.append(self._redirect(match[2] or match[3], match[1] or ""))
             elif not command.words and (match := _ASSIGNMENT.match(text, self.pos)):
                 self.pos = match.end()
                 value = self._array() if text.startswith("(", self.pos) else self._pieces("")
@@ -148,18 +151,20 @@ class Lexer(ABC):
         while self.skip(len(self.text), newlines=True) and self.text[self.pos] not in ")[":
             items += self.words()
         self._close(")")
+        if self.text[self.pos : self.pos + 1] not in " \t\n;&|)":  # bash would go on with the word
+            raise Unanalysable(UNCLEAR)
         return [Array(items)]
 
-    def _redirect(self, operator: str) -> Redirect:
+    def _redirect(self, operator: str, descriptor: str) -> Redirect:
         start = self.pos
         if operator[-1] == "&" and self.text.startswith("-", start):  # a word of its own, whatever follows
             self.pos += 1
-            return Redirect(operator, "-")
+            return Redirect(operator, "-", descriptor)
         if self.text.startswith("#", start) or len(words := self.words()) != 1:
             raise Unanalysable(UNCLEAR)
-        redirect = Redirect(operator, words[0])
+        redirect = Redirect(operator, words[0], descriptor)
         if operator in ("<<", "<<-"):
-            if not isinstance(words[0], str) or "$" in self.text[start : self.pos]:
+            if not isinstance(words[0], str) or re.search(r"[$\n]", self.text[start : self.pos]):
                 raise Unanalysable("a heredoc's delimiter is not plain text")
             self.heredocs.append((redirect, words[0], self.text[start : self.pos] != words[0]))
         return redirect
@@ -171,14 +176,17 @@ class Lexer(ABC):
         for redirect, delimiter, quoted in pending:
             start = end = self.pos
             # No line can end the body before the delimiter or a continuation has come up.
-            if first := re.compile(rf"{re.escape(delimiter)}$|\\\n", re.MULTILINE).search(self.text, start):
+            if first := re.compile(rf"{re.escape(delimiter)}|\\\n").search(self.text, start):
                 end = max(start, self.text.rfind("\n", start, first.start()) + 1)
             while match := _LINE[quoted].match(self.text, end):
                 if end >= len(self.text):
                     raise Unanalysable("a heredoc is not closed")
                 line = match[0].replace("\\\n", "")
-                if (line.lstrip("\t") if redirect.operator == "<<-" else line) == delimiter:
+                line = line.lstrip("\t") if redirect.operator == "<<-" else line
+                if line == delimiter:
                     break
+                if self.substituting and line.startswith(delimiter) and ")" in line:  # bash ends it here
+                    raise Unanalysable(UNCLEAR)
                 end = match.end() + 1
             redirect.target = self.text[start:end] if quoted else tuple(self._pieces("\n", end, quoted=True))
             if self.pos > end or not match:

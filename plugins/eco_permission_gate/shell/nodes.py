@@ -49,6 +49,7 @@ class Redirect:
 
     operator: str
     target: Word
+    descriptor: str
 
 
 @dataclass(slots=True)
@@ -103,6 +104,10 @@ class Redirected(NamedTuple):
     redirects: Simple
 
 
+class NextLine:
+    """Where bash goes on after an error that drops the rest of a line, such as a division by zero."""
+
+
 class Opaque(NamedTuple):
     """Text that cannot be analysed, and the commands that could still be made out in it."""
 
@@ -112,5 +117,5 @@ class Opaque(NamedTuple):
 
 
 Node: TypeAlias = (
-    Simple | Pipeline | Script | Subshell | Choice | While | For | Evaluate | Redirected | Opaque
+    Simple | Pipeline | Script | Subshell | Choice | While | For | Evaluate | Redirected | NextLine | Opaque
 )

@@ -8,7 +8,7 @@ from eco_permission_gate.globs import HOLE
 from eco_permission_gate.paths import Access, Mode, Tree
 from eco_permission_gate.shell.entries import Entry
 from eco_permission_gate.shell.options import Flags, Options, read_options
-from eco_permission_gate.shell.values import NUMBER, Found, Loose
+from eco_permission_gate.shell.values import Found, Loose, Number
 
 WHOLE = Tree()
 
@@ -33,7 +33,7 @@ def anything(args: list[str], mode: Mode, tree: Tree | None = None) -> list[Acce
             continue
         if word.startswith("file://"):
             word = word.removeprefix("file://")
-        if "://" in word or not word or word is NUMBER or _LEFT_OUT.match(word):
+        if "://" in word or not word or isinstance(word, Number) or _LEFT_OUT.match(word):
             continue
         if word[0] != "-":
             accesses.append(access(word, mode, tree))
@@ -99,14 +99,24 @@ def downloads(words: list[str], remotes: list[str], options: Options) -> list[Ac
 
 def git_operand(word: str, prints: bool, after_dashes: bool, mode: Mode, tree: Tree | None) -> list[Access]:
     """A revision, a path, or both as `HEAD:path`. An unknown word is taken for a revision if it can be."""
-    if word is NUMBER:
+    if isinstance(word, Number):
         return []
     is_path = after_dashes or ":" in word or word.startswith(("/", "."))
     if mode == "read" and not tree and not (prints and is_path):
         mode = "use"
-    if prints and os.path.normpath(word.replace(HOLE, "_")).startswith(("/", "..")):
-        tree = WHOLE  # outside the repository, `git diff` compares any two folders
     return [access(path, mode, tree) for path in {word: None, word.rpartition(":")[2]: None}]
+
+
+def compares_any_files(args: list[str], operands: list[str]) -> bool:
+    """Given just two paths, one of them outside the repository, `git diff` is `diff -r`."""
+    return (
+        len(operands) == 2
+        and args[-2:] == operands
+        and any(
+            not isinstance(word, Number) and (HOLE in word or os.path.normpath(word).startswith(("/", "..")))
+            for word in operands
+        )
+    )
 
 
 def jq_operands(args: list[str], table: Flags) -> list[str]:

@@ -10,12 +10,14 @@ from eco_permission_gate.globs import HOLE
 from eco_permission_gate.shell.catalogue import describe
 from eco_permission_gate.shell.find import read_find
 from eco_permission_gate.shell.nodes import Redirect, Simple
-from eco_permission_gate.shell.values import NUMBER, Command, Found
+from eco_permission_gate.shell.values import HASH, NUMBER, Command, Found
 
 _LISTED = re.compile(r"-z|--|\*\.\w+|\w[\w./-]*")
 _LISTS = re.compile(r"-[rRilwFEZ0nIs]*l[rRilwFEZ0nIs]*|--files(?:-with-matches)?")
 _NARROWS = re.compile(r"-[rRiwFEZ0nIsetg]+|--(?:include|exclude|exclude-dir)=.*|--null|[^-].*", re.DOTALL)
-_FILTER = re.compile(r"(?:sort|uniq|head|tail)(?: -[rnuz0-9]+| [0-9]+)*|e?grep(?: -[viEF]+)* [^-\s]\S*")
+_FILTER = re.compile(
+    r"(?:sort|uniq)(?: -[rnuz]+)*|(?:head|tail)(?: -z| -(?:n ?)?[0-9]+)*|e?grep(?: -[viEF]+)* [^-\s]\S*"
+)
 
 #: The commands of the stage that feeds this one, and what feeds that.
 Piped: TypeAlias = "tuple[list[Command], Piped] | None"
@@ -67,9 +69,12 @@ def output(node: Simple, command: Command) -> str:
         ):
             return "\n".join(map(str, range(int(ends[0]) if ends[1:] else 1, int(ends[-1]) + 1)))
         case ["git", "merge-base", *_] | ["git", "rev-parse", "HEAD"], []:
-            return NUMBER  # a hash, which like a number is neither a flag nor a path
+            return HASH
         case ["mktemp"] | ["mktemp", "-d"], []:
             return os.path.join(tempfile.gettempdir(), "tmp.XXXXXXXXXX")
-        case ["wc", "-l" | "-c" | "-w"] | ["date", "+%s"] | ["nproc"], _:
+        case ["wc", "-l" | "-c" | "-w"] | ["date", "+%s"] | ["nproc"], redirects if all(
+            redirect.operator in ("<", "<<", "<<<") or redirect.target == "/dev/null"
+            for redirect in redirects
+        ):
             return NUMBER
     return HOLE

@@ -151,7 +151,7 @@ class CommandPattern:
         self.writes = any(mode == "write" for _, redirects in parts for mode, _ in redirects)
         first = parts[0][0][0] if len(parts) == 1 and parts[0][0] else "*"
         #: The only program that it can match, if there is one.
-        self.program = None if "*" in first or "=" in first else first.rpartition("/")[2]
+        self.program = None if re.search(r"[*= $`(]", first) else first.rpartition("/")[2]
 
     def names(self, words: list[str]) -> bool:
         """Whether it also covers this command, which one that it matched runs."""

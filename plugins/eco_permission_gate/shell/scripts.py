@@ -34,7 +34,7 @@ _AWK_LITERAL = re.compile(
     r'"(?:[^"\\\n]|\\.)*+"|#[^\n]*+'
     r"|(^|[(,~!{};&|=\n])[ \t]*+/(?:[^/\\\n\[]|\\.|\[\^?+\]?+(?:\[:\w+:\]|[^]/\\\n])*+\])*+/"
 )
-_JQ_EFFECTS = re.compile(r"(?<![.\w])(?:env|import|include|modulemeta)\b|\$\s*ENV\b")
+_JQ_EFFECTS = re.compile(r"(?<![.\w])(?:env|import|include|modulemeta)\b|(?<![.\w])ENV\b")
 
 
 def _sed(script: str) -> bool:

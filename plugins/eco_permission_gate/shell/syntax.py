@@ -18,6 +18,7 @@ from eco_permission_gate.shell.nodes import (
     Choice,
     Evaluate,
     For,
+    NextLine,
     Node,
     Opaque,
     Pipeline,
@@ -49,6 +50,7 @@ _NO_STRUCTURE = re.compile(
     r"""[\w./](?:[^;&|()<>`'"\\\n#]++|'[^'\n]*+'|"[^"\\`(\n]*+"|\\[^\n]|>&?|<(?!<))*+"""
 )
 _FOR = re.compile(r"for[ \t]+([A-Za-z_][A-Za-z0-9_]*)(?:[ \t\n]+(in))?(?=[ \t\n;])")
+_SPLIT = re.compile(r"\((?:\\\n)++\(")  # `((`, to bash
 _TEST_OPERATOR = re.compile(r"[()|&]|[<>](?!\()")
 
 
@@ -79,7 +81,7 @@ class _Reader(Lexer):
             raise Unanalysable("it has a syntax error, or syntax that the gate cannot read")
         else:
             nodes = self.root.children
-        script = self._script(nodes, len(self.text), closed=True)
+        script = self._script(nodes, len(self.text), closed=True, by_line=True)
         if self.heredocs:
             raise Unanalysable("a heredoc is not closed")
         return script
@@ -108,14 +110,15 @@ class _Reader(Lexer):
         if not node or node.type not in ("command_substitution", "process_substitution"):
             raise Unanalysable(UNCLEAR)
         opener, *body, closer = node.children
-        if opener.end_byte != self.pos + 2 or closer.type != ")":
+        if opener.end_byte != self.pos + 2 or closer.type != ")" or _SPLIT.match(self.text, self.pos + 1):
             raise Unanalysable(UNCLEAR)
         self.pos += 2
-        outer, self.heredocs = self.heredocs, []
-        script = self._script(body, closer.end_byte - 1, closed=True)
+        outer = self.heredocs, self.substituting
+        self.heredocs, self.substituting = [], True
+        script = self._script(body, closer.end_byte - 1, closed=True, by_line=True)
         if self.heredocs:
             raise Unanalysable("a heredoc is not closed")
-        self.heredocs, self.pos = outer, closer.end_byte
+        (self.heredocs, self.substituting), self.pos = outer, closer.end_byte
         return script
 
     def _tokens(self, nodes: list[Syntax], until: int) -> list[Node | str]:
@@ -165,13 +168,20 @@ class _Reader(Lexer):
             raise Unanalysable(UNCLEAR)
         return kind
 
-    def _script(self, nodes: list[Syntax], until: int, closed: bool = False) -> Script:
-        """Group tokens by bash's precedence. Unless `closed`, a keyword follows, which needs a `;` first."""
+    def _script(self, nodes: list[Syntax], until: int, closed: bool = False, by_line: bool = False) -> Script:
+        """Group tokens by bash's precedence. Unless `closed`, a keyword follows, which needs a `;` first.
+
+        With `by_line`, bash runs each line before it reads the next.
+        """
         self.descend()
         steps: list[tuple[Node, str]] = []
         stages: list[Node] = []
         negated, complete = False, False
+        previous: Node | str = ""
         for token in self._tokens(nodes, until):
+            if by_line and previous == "\n" != token and not stages and steps and steps[-1][1] in ";&":
+                steps.append((NextLine(), ";"))
+            previous = token
             if not isinstance(token, str):
                 if not complete:
                     stages.append(token)
@@ -216,6 +226,8 @@ class _Reader(Lexer):
     def _subshell(self, node: Syntax) -> Node:
         if self.text.startswith("((", self.pos):
             return Evaluate([(self.arithmetic(),)])
+        if _SPLIT.match(self.text, self.pos):
+            raise Unanalysable(UNCLEAR)
         [body] = self._sections(node.children)
         return Subshell(body) if node.type == "subshell" else body
 
@@ -281,12 +293,17 @@ class _Reader(Lexer):
 
     def _operands(self, until: int) -> list[Word]:
         words: list[Word] = []
-        while self.skip(until, newlines=True):
+        while True:
+            start = self.pos
+            more = self.skip(until, newlines=True)
+            if "#" in self.text[start : self.pos]:  # inside a pattern's brackets, it starts no comment
+                raise Unanalysable(UNCLEAR)
+            if not more:
+                return words
             if _TEST_OPERATOR.match(self.text, self.pos):
                 self.pos += 1
             else:
                 words += self.words()
-        return words
 
     def _test(self, node: Syntax) -> Node:
         self._pass(node.children[0])

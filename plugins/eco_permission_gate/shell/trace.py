@@ -1,7 +1,8 @@
 """Follow a script to each simple command that it may run, with its words expanded."""
 
-import os
 import re
+from dataclasses import replace
+from itertools import combinations
 
 from eco_permission_gate.globs import HOLE
 from eco_permission_gate.paths import entered
@@ -13,6 +14,7 @@ from eco_permission_gate.shell.nodes import (
     Choice,
     Evaluate,
     For,
+    NextLine,
     Node,
     Opaque,
     Pipeline,
@@ -28,18 +30,19 @@ from eco_permission_gate.shell.nodes import (
     Word,
 )
 from eco_permission_gate.shell.outputs import Piped, output, paths_printed
+from eco_permission_gate.shell.redirects import Redirects
 from eco_permission_gate.shell.syntax import parse
-from eco_permission_gate.shell.values import NUMBER, Command, State
+from eco_permission_gate.shell.values import Command, Number, State
 from eco_permission_gate.shell.variables import is_evaluated, is_harmless, steers_programs
 
 MAX_STEPS = 20_000
 MAX_STAGES = 256
 MAX_VARIABLES = 500
+_MAX_OPTIONAL = 4
 
-_FREE = re.compile(r"/dev/(?:null|stdout|stderr|tty|fd/(?:[12]|63))")
 # With this option, bash prints each command and assignment with its values.
-_TRACES = re.compile(r"(?:set|\S*sh)(?: -\w+| [a-z]+)*? (?:-\w*x|xtrace)")
-_DESCRIPTOR = re.compile(r"[0-9]*-?")
+_TRACES = re.compile(r"-\w*x\w*|xtrace")
+_DROP_THE_LINE = {"exit", "return", "shift", "break", "continue", "history"}  # when given too many words
 
 
 def trace(text: str, folder: str, variables: dict[str, str]) -> list[Command]:
@@ -51,7 +54,11 @@ def trace(text: str, folder: str, variables: dict[str, str]) -> list[Command]:
         doubt = str(error) if isinstance(error, Unanalysable) else "it is nested too deeply"
         tracer.commands.append(Command(text, [], (folder,), doubt=doubt))
     for command in tracer.commands if tracer.secret else ():
-        if _TRACES.match(" ".join(command.words)):
+        if (
+            command.words
+            and command.words[0].endswith(("set", "sh"))
+            and any(map(_TRACES.fullmatch, command.words))
+        ):
             command.secret = tracer.secret
     return tracer.commands
 
@@ -68,6 +75,7 @@ class Tracer(Expander):
         self._inherited = state.variables
         self._outer: Command | None = None
         self._piped: Piped = None
+        self._files = Redirects()
         self._steps, self._words, self._depth = MAX_STEPS, MAX_WORDS, 0
 
     def run(self, node: Node) -> None:
@@ -85,7 +93,9 @@ class Tracer(Expander):
             self._compound(node)
             self.failed = self.state
 
-    def _compound(self, node: Subshell | Choice | While | For | Evaluate | Redirected | Opaque) -> None:
+    def _compound(
+        self, node: Subshell | Choice | While | For | Evaluate | Redirected | NextLine | Opaque
+    ) -> None:
         before = self.state
         match node:
             case Subshell():
@@ -99,7 +109,7 @@ class Tracer(Expander):
                     self.state = untaken
                 self._merge(ends)
             case While():
-                while (after := self._repeat(node.body).merge(before)) != before:
+                while not (after := self._repeat(node.body).merge(before)).equals(before):
                     self.state = before = after
                 self.state = before
             case For():
@@ -113,6 +123,9 @@ class Tracer(Expander):
                 self.state = self._whatever(node.body).merge(before)  # a failed redirect skips the body
                 for command in self.commands[start:]:
                     command.secret = command.secret or self.secret
+            case NextLine():
+                self._merge(self.stops)
+                self.stops = []
             case Opaque():
                 self._doubt(node.source, node.reason)
                 for found in node.found:
@@ -134,9 +147,10 @@ class Tracer(Expander):
         return self.state
 
     def _apart(self, node: Node) -> None:
-        before = self.state
+        before, stops, self.stops = self.state, self.stops, []
         self.run(node)
         self.state = self.failed = before
+        self.stops = stops
 
     def _merge(self, states: list[State]) -> State:
         for state in states:
@@ -154,7 +168,7 @@ class Tracer(Expander):
         values = [value for word in node.words for value in self.fields(word)]
         for value in values or [HOLE]:
             before = self.state
-            self.assign(node.name, value if value is NUMBER else str(value))
+            self.assign(node.name, value if isinstance(value, Number) else str(value))
             if HOLE in value or not values:
                 self._compound(While(node.body))
                 self.state = self.state.merge(before)
@@ -200,6 +214,7 @@ class Tracer(Expander):
                         command.pipeline, command.stage = stages, len(stages) - 1
                 feeds = isinstance(stage, Simple) and len(stages) < len(node.stages)
                 piped = (stages[-1], piped) if feeds else None
+            self._piped = None
         if node.negated:
             self.state, self.failed = self.failed, self.state
 
@@ -236,6 +251,7 @@ class Tracer(Expander):
         before = self.state
         command = Command(node.source, [], before.folders, outer=self._outer)
         stdin = None
+        optional: list[int] = []  # a number that failed to come is no word, and the others move up
         try:
             for word in node.words:
                 if type(word) is str:
@@ -243,7 +259,9 @@ class Tracer(Expander):
                 elif node.words[0] == "[[" or (node.words[0] in DECLARATIONS and _is_assignment(word)):
                     command.words.append(self.text(word))
                 else:
-                    command.words += self.fields(word)
+                    command.words += (values := self.fields(word))
+                    if values and isinstance(values[0], Number) and not getattr(word[0], "quoted", True):
+                        optional.append(len(command.words) - 1)
             for redirect in node.redirects:
                 stdin = self._redirect(redirect, command, stdin)
             for name, value in node.assignments:
@@ -258,12 +276,24 @@ class Tracer(Expander):
         self.failed = self.state
         if command.words:
             command.fed = self._piped is not None and "0>" not in node.source
+            if optional and command.words[0] not in ("echo", *BUILTINS):
+                self._without(command, optional, stdin)
             self._execute(command, stdin)
         elif command.redirects or command.doubt:
             command.inert = True
             self._add(command)
         if node.redirects:
             self.failed = self.failed.merge(before)
+
+    def _without(self, command: Command, optional: list[int], stdin: str | None) -> None:
+        """Follow the command without each choice of its optional words."""
+        if len(optional) > _MAX_OPTIONAL:
+            command.doubt = "too many of its words may be missing"
+            return
+        for count in range(1, len(optional) + 1):
+            for missing in combinations(optional, count):
+                if words := [word for i, word in enumerate(command.words) if i not in missing]:
+                    self._execute(replace(command, words=words), stdin)
 
     def _redirect(self, redirect: Redirect, command: Command, stdin: str | None) -> str | None:
         """Note the files of a redirect, and return the text that the command has as its input."""
@@ -275,18 +305,7 @@ class Tracer(Expander):
             command.secret = self.secret if HOLE in text else command.secret
             return text
         for path in self.fields(redirect.target):
-            if _FREE.fullmatch(path) or (operator.endswith("&") and _DESCRIPTOR.fullmatch(path)):
-                continue
-            if operator[0] == "<":
-                command.redirects.append(("read", path))
-            if writes := ">" in operator:
-                command.redirects.append(("write", path))
-            if path.startswith(("/dev/tcp/", "/dev/udp/")):
-                command.doubt = "it opens a network connection"
-            elif writes and HOLE in path:
-                command.doubt = "the file that it writes is computed"
-            elif writes and os.path.basename(path).startswith("-"):
-                command.doubt = "it makes a file that a glob would turn into an option"
+            self._files.note(redirect, path, command)
         return stdin
 
     def _add(self, command: Command) -> None:
@@ -303,6 +322,13 @@ class Tracer(Expander):
             command.secret = self.secret
         if command.env and any(is_evaluated(setting.partition("=")[0]) for setting in command.env):
             command.doubt = "it sets a variable that bash acts on"
+        if program in _DROP_THE_LINE:
+            self.stops.append(self.state)
+        if command.env and (program in BUILTINS or program in wrappers.SAME_SHELL):  # which see a prefix
+            for variable in {
+                setting.partition("=")[0] for setting in command.env
+            } & self.state.variables.keys():
+                self.state = self.failed = self.state.assign(variable, HOLE)
         if HOLE in program:
             command.doubt = "the program's name is computed"
         elif program in RESERVED:
@@ -322,6 +348,8 @@ class Tracer(Expander):
                 self.enter(command, inner, stdin)
             if program not in wrappers.SAME_SHELL:
                 self.state = self.failed = before
+            elif program == "time":  # the keyword, or else the program
+                self.state, self.failed = self.state.merge(before), self.failed.merge(before)
 
     def enter(self, outer: Command, inner: wrappers.Inner, stdin: str | None = None) -> None:
         """Follow a command that `outer` runs."""
@@ -336,7 +364,7 @@ class Tracer(Expander):
             if HOLE in inner.script:
                 outer.doubt = "the shell text that it runs is computed"
             self.state = self.state._replace(variables=self._exported(outer, inner))
-            self.run(parse(inner.script.replace(HOLE, "${0}"), self._depth))
+            self._apart(parse(inner.script.replace(HOLE, "${0}"), self._depth))
         elif inner.words:
             source = " ".join(inner.words).replace(HOLE, "…")
             self._execute(Command(source, inner.words, self.state.folders, [*inner.env], outer=outer), stdin)

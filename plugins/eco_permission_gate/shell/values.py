@@ -14,7 +14,15 @@ class Number(str):
     """An unknown integer."""
 
 
-NUMBER = Number(HOLE)
+class Hash(Number):
+    """An unknown commit. Like a number it is neither a flag nor a path, but in arithmetic it is a name."""
+
+
+class Unset(str):
+    """The value of a variable to which the script has given a number, or nothing."""
+
+
+NUMBER, HASH, UNSET = Number(HOLE), Hash(HOLE), Unset(HOLE)
 
 
 class Found(str):
@@ -33,7 +41,7 @@ class Found(str):
 
 def may_be_flag(word: str) -> bool:
     """Whether an unknown word could turn out to be an option."""
-    if HOLE not in word or word is NUMBER:
+    if HOLE not in word or isinstance(word, Number):
         return False
     return isinstance(word, Loose) or word[0] in (HOLE, "-") or (isinstance(word, Found) and not word.whole)
 
@@ -47,6 +55,10 @@ class State(NamedTuple):
     def assign(self, name: str, value: str) -> "State":
         return State(self.folders, {**self.variables, name: value})
 
+    def equals(self, other: "State") -> bool:
+        """Unknown values all have one text, and differ only by their kind."""
+        return self == other and all(type(v) is type(other.variables[k]) for k, v in self.variables.items())
+
     def merge(self, other: "State") -> "State":
         """What holds whichever of two ways was taken."""
         if self is other:
@@ -54,7 +66,7 @@ class State(NamedTuple):
         folders = tuple(dict.fromkeys(self.folders + other.folders))
         ours, theirs = self.variables, other.variables
         if ours is not theirs:
-            ours = {name: _either(ours.get(name, HOLE), theirs.get(name, HOLE)) for name in ours | theirs}
+            ours = {name: _either(ours.get(name, UNSET), theirs.get(name, UNSET)) for name in ours | theirs}
         return State(folders if len(folders) <= 8 and HOLE not in folders else (HOLE,), ours)
 
 
@@ -65,7 +77,9 @@ def is_number(value: str) -> bool:
 def _either(a: str, b: str) -> str:
     if a == b and type(a) is type(b):
         return a
-    return NUMBER if is_number(a) and is_number(b) else HOLE
+    if is_number(a) and is_number(b):
+        return NUMBER
+    return UNSET if all(value is UNSET or is_number(value) for value in (a, b)) else HOLE
 
 
 @dataclass(slots=True, eq=False)

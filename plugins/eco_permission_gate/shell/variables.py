@@ -15,7 +15,7 @@ _HARMLESS = re.compile(
 )
 _EVALUATED = re.compile(
     r"BASH.*|ENV|PS[0-4]|PROMPT_COMMAND|S?RANDOM|SECONDS|OPTIND|HISTCMD|LINENO|MAILCHECK|SHELLOPTS"
-    r"|GLOBIGNORE|EXECIGNORE|POSIXLY_CORRECT|PWD|OLDPWD|DIRSTACK|E?UID|PPID"
+    r"|GLOBIGNORE|EXECIGNORE|POSIXLY_CORRECT|PWD|OLDPWD|DIRSTACK|E?UID|PPID|FUNCNAME|GROUPS|EPOCH\w+|COMP_\w+|PIPESTATUS"
 )
 _STEERING = re.compile(
     r"(?:LD|DYLD|GIT|NODE|NPM|npm|PIP|UV|XDG|ECO|SSH|AWS|CARGO|RIPGREP)_\w+|(?:PYTHON|PERL|RUBY|LESS)\w*"
@@ -23,7 +23,7 @@ _STEERING = re.compile(
 )
 _PUBLIC = re.compile(
     r"\w*(?:PATH|HOME|DIR|ROOT|PREFIX|VERSION)|USER|USERNAME|LOGNAME|SHELL|SHLVL|PWD|OLDPWD|HOSTNAME|DISPLAY"
-    r"|EDITOR|VISUAL|PAGER|VIRTUAL_ENV|CONDA_DEFAULT_ENV|_"
+    r"|EDITOR|VISUAL|PAGER|VIRTUAL_ENV|CONDA_DEFAULT_ENV"
 )
 
 
@@ -49,6 +49,6 @@ def _names_a_secret(name: str) -> bool:
 
 def may_be_secret(name: str) -> bool:
     """Whether an inherited variable may hold a secret: by its name, or for being set and not well known."""
-    if _names_a_secret(name):
+    if name == "_" or _names_a_secret(name):  # `$_` is the last word of any earlier command
         return True
     return name in os.environ and not (_PUBLIC.fullmatch(name) or is_harmless(f"{name}="))

@@ -42,7 +42,7 @@ class _Wrapper(NamedTuple):
 
 
 _SUDO = "-AbBEHiknPSsvlK --login --shell --preserve-env? --non-interactive -uUgCpRrtTh= --user= --group="
-_RUNNER = """-qyvUm -pnw= --quiet --verbose --yes --frozen --locked --no-sync --isolated --no-project
+_RUNNER = """-qyvUmn -pw= --quiet --verbose --yes --frozen --locked --no-sync --isolated --no-project
     --offline --active --all-extras --with= --from= --spec= --python= --package= --extra= --group=
     --project= --name= --no-dev --dev --all-groups --all-packages --no-cache --exact --script --module
     --no-install --refresh --no-capture-output --live-stream --env-file= --only-group= --with-requirements=
@@ -73,7 +73,10 @@ _WRAPPERS = {
     "nice": _Wrapper(inert="-n= --adjustment="),
     "stdbuf": _Wrapper(inert="-ioe= --input= --output= --error="),
     "env": _Wrapper(
-        "-i0v --ignore-environment", inert="-u= --unset=", script="-S= --split-string=", folder="-C= --chdir="
+        "-i0v --ignore-environment -u= --unset=",
+        inert="",
+        script="-S= --split-string=",
+        folder="-C= --chdir=",
     ),
     "xargs": _Wrapper(
         "-po --interactive -a= --arg-file=",
@@ -102,7 +105,10 @@ _WRAPPERS = {
     "xvfb-run": _Wrapper("-a --auto-servernum -ns= --server-args="),
     "cross-env": _Wrapper(),
     "direnv exec": _Wrapper(skip=1),
-    **dict.fromkeys(RUNNERS, _Wrapper(_RUNNER, script="-c=", folder="-C= --directory=")),
+    **dict.fromkeys(RUNNERS, _Wrapper(_RUNNER, folder="--directory=")),
+    **dict.fromkeys(["npx", "npm exec"], _Wrapper(_RUNNER, script="-c= --call=")),
+    "conda run": _Wrapper(f"{_RUNNER} -n="),
+    "poetry run": _Wrapper(_RUNNER, folder="-C= --directory="),
     **dict.fromkeys(["pnpm exec", "pnpm dlx"], _Wrapper(_PNPM, folder="-C= --dir=")),
 }
 _WRAPPERS["gtimeout"] = _WRAPPERS["timeout"]
@@ -114,6 +120,7 @@ _SET_OPTIONS = {"errexit", "nounset", "pipefail", "xtrace", "verbose", "noclobbe
 _BASH_ONLY = re.compile(r"\$'|&>|\[\[|(?<!\$)\(\(")  # which another shell reads as more commands
 _AS_USER = flags("-lmpfqe --login -c= --command= -sgGu= --shell=")
 _ASSIGNMENT = re.compile(r"[^=\0]+=")
+_MARKS, _COUNTS = flags("-IJi --replace"), flags("-nLl --max-args --max-lines")
 _FD_RUNS = re.compile(r"-[HIsigFaLpu]*[xX]|--exec(?:-batch)?")
 _FED = "it runs a shell on text that the gate cannot see"
 
@@ -176,6 +183,8 @@ def _generic(name: str, options: Options, piped: list[Found] | None) -> Unwrappe
     if name == "watch" or scripts or (name == "flock" and words[:1] == ["-c"]):
         text = " ".join(scripts + words[name == "flock" :])
         return Unwrapped([Inner([], text, env, folder)], doubt="env -S is not followed" * (name == "env"))
+    if name == "mise exec" and "--" in words:  # the tools' versions come first
+        words = words[words.index("--") + 1 :]
     if name == "xargs":
         words = _xargs(options, piped)
     if not words:
@@ -186,7 +195,10 @@ def _generic(name: str, options: Options, piped: list[Found] | None) -> Unwrappe
 
 def _xargs(options: Options, piped: list[Found] | None) -> list[str]:
     words = options.operands or ["echo"]
-    marks = options.values(("-I", "-J", "-i", "--replace"))
+    marks = options.values(_MARKS)
+    later = dropwhile(lambda given: given[0] not in _MARKS, options.given)
+    if any(flag in _COUNTS and (flag, value) != ("-n", "1") for flag, value in later):
+        words = [*words, Loose(HOLE)]  # for GNU xargs, a count cancels an earlier mark
     whole = bool(marks) or options.has(("-0", "--null"))
     items: list[str] = [HOLE if marks else Loose(HOLE)]
     if piped and not options.has(("-a", "--arg-file", "-d", "--delimiter")):
