@@ -89,6 +89,18 @@ def _real(path: str) -> str:
     return walked or "/"
 
 
+def _depends_on_the_process(path: str, mode: Mode) -> bool:
+    """Whether it leads through a process's own folder or open files, which are not those of the gate."""
+    parts = path[:_PATH_MAX].split("/")
+    links = {"cwd", "root", "fd", "stdin", "stdout", "stderr"} if mode == "read" else {"cwd", "root"}
+    depth = 0
+    for i, part in enumerate(parts):
+        if depth == 0 and part in ("proc", "dev"):
+            return not links.isdisjoint(parts[i:])
+        depth = max(depth - 1, 0) if part == ".." else depth + (part not in ("", "."))
+    return False
+
+
 def _resolve(path: str) -> tuple[str, ...]:
     if HOLE in path:  # the unknown part may hold `..`
         return (HOLE + path.rpartition(HOLE)[2],)
@@ -102,6 +114,8 @@ class Target:
     """An absolute path that is touched."""
 
     def __init__(self, path: str, mode: Mode, tree: Tree | None) -> None:
+        if ("/proc/" in path or "/dev/" in path) and _depends_on_the_process(path, mode):
+            path = HOLE
         self.path, self.mode, self.tree = path, mode, tree
         self.unknown = HOLE in path
         #: The file that the kernel finds, and the one that a tool finds if it drops `x/..` first.

@@ -192,7 +192,10 @@ def test_reading_a_secret_asks_unless_a_paths_rule_allows_it(gate, workspace, pa
             for tests in ('-name "a$v"', r"\( -name a \) -o -true")
         ],
         *[(c, "ask") for c in ("if ls | wc; then rg -u x; fi", "ls | rg -u -f -", "grep -r --max-c 5 x")],
-        *[(c, "ask") for c in ('grep "$v" x', "git diff /srv .", "diff --from-file=. src")],
+        *[
+            (c, "ask")
+            for c in ('grep "$(echo -r)" x', "git diff / .", "git diff src .", "diff --from-file=. src")
+        ],
         *[
             (c, "allow")
             for c in (
@@ -202,6 +205,8 @@ def test_reading_a_secret_asks_unless_a_paths_rule_allows_it(gate, workspace, pa
                 "git diff main .",
             )
         ],
+        *[(c, "ask") for c in ("git ls-files src | xargs grep -r x", "find . -exec grep -ve {} +")],
+        *[(c, "allow") for c in ('ls | grep "$USER"', 'git diff "$a" HEAD', "git diff $a $b")],
         ("grep -r --include='*.py' --exclude='test_*' x", "allow"),
         ("find . -path ./a -prune -o -name '*.ts' -print | xargs grep x", "allow"),
         (r"find . \( -name '*.c' -o -name '*.h' \) -exec cat {} +", "allow"),
@@ -261,7 +266,10 @@ def test_writing_a_file_that_runs_later_asks(gate, path):
             for c in ("pytest --ignore=.git", "cloc --exclude-dir .git", "git stash -m 'wip .env'")
         ],
         *[(c, "allow") for c in ("yq .a.b.env c", "gh api -q .data.key", "sed -i s/a.key/b.key/ c")],
-        *[(c, "allow") for c in ("git config user.name x", "git config --get core.editor")],
+        *[
+            (c, "allow")
+            for c in ("git config user.name x", "git config core.pager cat", "git config --get core.editor")
+        ],
         *[(c, "ask") for c in ("cp x HEAD", "tool 'my tls.key'", "tool tls.key", "tool --ignore-file=.env")],
         *[(c, "ask") for c in ("git config core.hooksPath x", "git config --global alias.a '!b'")],
         *[(c, "ask") for c in ("find . -exec grep {} +", "rsync -a x/ .git/hooks --chmod 755")],

@@ -131,6 +131,7 @@ bash +x
 bash "$v"
 bash --version --unknown
 fd -x go a
+$(echo go | cat 3<<'E'⏎ls⏎E⏎) a b
 : $(\⏎(ls))
 (\⏎(ls))
 echo $(cat <<'E'⏎E go a b #)⏎E⏎)
@@ -262,6 +263,8 @@ pushd -n src; cat a
 pushd src; popd +1; cat a
 pushd src; popd; popd; cat a
 cat ~1/a
+cd -5 src; cat a
+ls | rg x 3>&0-
 [ -f "$v" ]
 [ "$v" -nt a ]
 rg x
@@ -295,6 +298,7 @@ cat ~nobody-at-all/private/a
 cat 'priv*'/?
 cat */b
 ls | rg x
+ls 2>&1 | rg x 2>&1
 kill $!
 [ $? -ne 0 ] || [ -n "$CI" ]
 export PATH="$HOME/bin:$PATH"

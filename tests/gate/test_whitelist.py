@@ -60,6 +60,12 @@ eco-host check shell command=ls
 git log @{u}..HEAD
 find src -print0 | xargs -0 file
 apropos disk
+nice -5 ls
+EPOCHS=10; echo $EPOCHS
+[ $? -ne 0 ] && printf '%d' $?
+find src 2>/dev/null | xargs cat
+cat dev/root/a /proc/cpuinfo
+sh -c 'ls --color=never'
 n=$(wc -l < a); head -n $n b; echo $((n + 1))
 for ((i=0; i<2; i++)); do for ((j=i; j<2; j++)); do echo $j; done; done
 while read -u 3 v; do echo "$v" >&2; done 3< a
@@ -200,6 +206,30 @@ find . -exec echo "$x" -delete \;
 find . -fprint x
 find . -unknown
 sort -k $x a
+DEBUG=rm; command -5 export DEBUG=ls; $DEBUG a
+printf $! -v 'a[$(rm x)]' x
+read -p $! -d 'a[$(rm x)]' < a
+find . ! -name $!$! -name -delete
+IFS=1; uniq -f $((312)) a
+git log -iS --output=a
+git log -iS "$(echo --output=a)"
+find src -type f | xargs -0 xxd -c
+sh -c 'find . ! -name {a,-name} -delete'
+sh -c 'DEBUG=src; DEBUG=-delete :; find $DEBUG'
+zcat -rf .
+wc --files0 .env
+awk 1 -F .env
+LC_ALL=$MY_API_KEY
+TIMEFORMAT=$MY_API_KEY; time ls
+v=$(ls); while true; do echo "$v"; v=$MY_API_KEY; done
+false && MY_API_KEY=1; echo $MY_API_KEY
+export DEBUG='b[$(rm x)]'; bash -c '((DEBUG=1/0)); ((DEBUG))'
+cat /dev/fd/3 3>>.env
+cd /dev; cat ../dev/./stderr 2>>.env
+cd ~; echo a > /proc/./thread-self/cwd/notes
+ps -axu e
+find 'a .env b' |& xargs cat
+find 'a .env b' 2>&1 | xargs cat
 CI=()echo rm x
 v=(a)#; rm x
 echo a >&'$(rm x)'

@@ -21,7 +21,7 @@ from eco_permission_gate.shell.operands import (
     unlisted_values,
 )
 from eco_permission_gate.shell.options import Options, flags, read_options
-from eco_permission_gate.shell.values import Command, Found, Loose, may_be_flag
+from eco_permission_gate.shell.values import Command, Found, Loose, Unset, may_be_flag
 
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/sbin", "/usr/sbin")
 _GIT_HARMLESS = flags("-P --no-pager --no-optional-locks --literal-pathspecs --no-replace-objects -C=")
@@ -69,7 +69,11 @@ def describe(command: Command) -> Usage:
     usage = Usage(bare if folder in _SYSTEM_FOLDERS else words, bare)
     if name == "git":
         _git(usage)
-        if usage.bare[1:2] == ["config"] and any(map(_GIT_RUNS.fullmatch, usage.bare[2:-1])):
+        if (
+            usage.bare[1:2] == ["config"]
+            and usage.bare[-1] not in ("cat", "false")
+            and any(map(_GIT_RUNS.fullmatch, usage.bare[2:-1]))
+        ):
             usage.accesses.append(Access(".git/config", "write"))
     if name == "find":
         _find(usage)
@@ -78,7 +82,7 @@ def describe(command: Command) -> Usage:
     else:
         entry, length = look_up(usage.bare)
         if entry:
-            _apply(entry, usage.bare[length:], usage, command.fed)
+            _apply(entry, usage.bare[length:], usage, command)
         if not entry or (entry.safe and not usage.read_only):
             args = usage.bare[2:] if name == "git" else words[1:]
             # Off its list of flags, a reader may write where a flag says; only an editor writes its operands.
@@ -116,45 +120,62 @@ def _find(usage: Usage) -> None:
         usage.accesses.append(access(root, "write" if deletes else "name"))
 
 
-def _apply(entry: Entry, args: list[str], usage: Usage, fed: bool) -> None:
+def _apply(entry: Entry, args: list[str], usage: Usage, command: Command) -> None:
     if entry.harmless:
         usage.read_only = True
         return
     options = read_options(args, entry.flags)
-    roles, texts = entry.roles, []
+    usage.read_only = entry.safe and (options.listed or not entry.strict)
+    usage.confined = entry.confined
+    if options.given:
+        _flag_values(entry, options, usage)
+    if entry.open and not options.listed:
+        usage.accesses += anything(unlisted_values(args, entry.flags), "any")
+    if entry.roles[0] in ("copy", "move"):
+        usage.accesses += transfer(entry, args, options)
+        return
+    texts = _operands(entry, args, options, usage, command)
+    if usage.remotes:
+        usage.accesses += downloads(usage.bare, usage.remotes, options)
+    if usage.read_only:
+        usage.read_only = not (
+            (entry.strict and _is_misread(entry, args, options.operands))
+            or (entry.needs and not options.has(entry.needs))
+            or (entry.never and any(map(entry.never.search, args)))
+            or (entry.check and not (all(len(text) <= _MAX_SCRIPT for text in texts) and entry.check(texts)))
+        )
+
+
+def _operands(entry: Entry, args: list[str], options: Options, usage: Usage, command: Command) -> list[str]:
+    """Add what each operand's role says to `usage`, and return those that are text."""
+    roles, texts, operands, program = entry.roles, [], options.operands, usage.bare[0]
     if entry.script and options.has(entry.script):
         roles, texts = roles[1:], options.values(entry.script)
     elif entry.lists and options.has(entry.lists):
         roles = ["text"]
-    usage.read_only = entry.safe and (options.listed or not entry.strict)
-    usage.confined = entry.confined
-    _flag_values(entry, options, usage)
-    if entry.open and not options.listed:
-        usage.accesses += anything(unlisted_values(args, entry.flags), "any")
-    if roles[0] in ("copy", "move"):
-        usage.accesses += transfer(entry, args, options)
-        return
-    operands = options.operands
-    if usage.bare[0] == "jq":
-        operands = jq_operands(args, entry.flags)
-    elif usage.bare[0] in ("test", "[", "[["):
-        operands = tested(args)
     mode: Mode = (
         "name" if entry.quiet and options.has(entry.quiet) and not options.has(entry.loud) else "read"
     )
-    tree, dashes = _search(entry, options) if entry.searches else None, "--" in args
-    if entry.searches and not entry.strict and _hides_flags(entry, options):
+    tree = _search(entry, options) if entry.searches else None
+    if program == "jq":
+        operands = jq_operands(args, entry.flags)
+    elif program in ("test", "[", "[["):
+        operands = tested(args)
+    elif program == "git" and usage.bare[1:2] == ["diff"]:
+        if compares_any_files(args, operands, [os.path.join(f, usage.folder) for f in command.folders]):
+            roles, tree = ["read"], WHOLE
+    elif entry.searches and not entry.strict and _hides_flags(entry, options):
         # Any of them may make it search, take the pattern's place, or take a later `-l` as its value.
         mode = mode if read_options(args[:1], entry.flags).has(entry.quiet) else "read"
         operands, tree = [*operands, ".", "."], WHOLE
-    if usage.bare[:2] == ["git", "diff"] and compares_any_files(args, operands):
-        roles, tree = ["read"], WHOLE
     if tree and len(tree.names) * len(operands) > _MAX_FILTERING:
         usage.doubt, tree = "it has too many filters and folders", WHOLE
-    last = len(roles) - 1
+    last, dashes = len(roles) - 1, "--" in args
     for i, word in enumerate(operands):
         # A word that stands for several may fill the later roles too.
-        for role in roles[min(i, last) : None if isinstance(word, (Found, Loose)) else min(i, last) + 1]:
+        for role in (
+            roles[-1:] if i >= last else roles[i : None if isinstance(word, (Found, Loose)) else i + 1]
+        ):
             if role == "read":
                 usage.accesses.append(access(word, mode, tree))
             elif role == "text":
@@ -167,29 +188,17 @@ def _apply(entry: Entry, args: list[str], usage: Usage, fed: bool) -> None:
             elif role in _ROLES:
                 usage.accesses.append(access(word, *_ROLES[role]))
             usage.read_only = usage.read_only and role in ("text", "read", "use", "name")
-    if usage.remotes:
-        usage.accesses += downloads(usage.bare, usage.remotes, options)
-    if (
-        tree
-        and len(operands) < len(roles)
-        and not (fed and entry.filters and mode == "read" and not options.has(("-f", "--file")))
-    ):
-        usage.accesses.append(Access(".", mode, tree))
-    if usage.read_only and entry.strict and _is_misread(entry, args, options.operands):
-        usage.read_only = False
-    if usage.read_only and entry.needs:
-        usage.read_only = options.has(entry.needs)
-    if usage.read_only and entry.never:
-        usage.read_only = not any(map(entry.never.search, args))
-    if usage.read_only and entry.check:
-        usage.read_only = all(len(text) <= _MAX_SCRIPT for text in texts) and entry.check(texts)
+    if tree and sum(type(word) is not Found for word in operands) < len(roles):  # `find` may find nothing
+        filters = command.fed and entry.filters and mode == "read" and not options.has(("-f", "--file"))
+        usage.accesses += [] if filters else [Access(".", mode, tree)]
+    return texts
 
 
 def _hides_flags(entry: Entry, options: Options) -> bool:
-    """Whether a flag is not listed, or an unknown word could be one. Paths from `find` are taken as paths."""
+    """Whether a flag is not listed, or a word that the script has computed could be one."""
     return not options.listed and (
         any(flag not in entry.flags for flag, _ in options.given)
-        or any(may_be_flag(word) and not isinstance(word, Found) for word in options.operands)
+        or any(may_be_flag(word) and not isinstance(word, (Found, Unset)) for word in options.operands)
     )
 
 
@@ -197,18 +206,24 @@ def _is_misread(entry: Entry, args: list[str], operands: list[str]) -> bool:
     """Not every program ends its flags at `--`, and not every one takes a flag after an operand as a flag."""
     if "--" in args and not entry.script and any(may_be_flag(w) or re.match("-.", w) for w in operands):
         return True
-    return "write" in entry.roles and bool(operands) and args[-1] is not operands[-1]
+    later = args[args.index(operands[0]) :] if entry.leading and operands else ()
+    return any(re.match("-.", word) for word in later)
 
 
 def _flag_values(entry: Entry, options: Options, usage: Usage) -> None:
+    # git's subcommands differ in which short flags take the next word, and any of them takes `--output`.
+    loose = usage.bare[0] == "git" and entry.strict and not entry.script
     for flag, value in options.given:
         mark = entry.flags.get(flag)
-        if mark == ">":
+        if loose and len(flag) == 2 and (value.startswith("--") or may_be_flag(value)):
+            usage.read_only = False
+            usage.accesses += anything([value], "any")
+        elif mark == ">":
             usage.read_only = False
             if value != "/dev/null" and not (value == "-" and "host" in entry.roles):
                 usage.accesses.append(Access(value, "write"))
-        elif mark == "<" or (isinstance(value, Loose) and "read" in entry.roles):
-            usage.accesses.append(Access(value, "read", WHOLE if entry.searches else None))
+        elif mark == "<" or (isinstance(value, (Loose, Found)) and "read" in entry.roles):
+            usage.accesses.append(access(value, "read", WHOLE if entry.searches else None))
         elif value and (mark in (None, "@") or "@" in value or "=<" in value or flag == "-L"):
             usage.accesses += anything([value.rpartition("@" if "urlencode" in flag else ":")[2]], "use")
             if mark == "@":

@@ -23,6 +23,7 @@ class Entry:
         self.flags = flags(data.get("only", data.get("flags", "")).format_map(shared))
         self.roles: list[str] = data.get("operands", "text").split()
         self.harmless = self.safe and self.roles == ["text"] and not (self.strict or self.flags)
+        self.leading: bool = data.get("leading", False)
         self.filters: bool = data.get("filters", False)
         self.check = CHECKS[data["check"]] if "check" in data else None
         self.search = {} if data.get("search") == "always" else flags(data.get("search", ""))

@@ -17,7 +17,7 @@ from eco_permission_gate.shell.nodes import (
     Word,
 )
 from eco_permission_gate.shell.values import NUMBER, UNSET, Loose, Number, State, is_number
-from eco_permission_gate.shell.variables import may_be_secret
+from eco_permission_gate.shell.variables import is_inherited, may_be_secret
 
 MAX_CHARACTERS = 8 * 2**20
 MAX_GLOB_ENTRIES = 50_000
@@ -68,7 +68,11 @@ class Expander(ABC):
         pieces = self._tilde(word)
         values = [self._value(piece) for piece in pieces]
         if HOLE in (whole := values[0] if len(values) == 1 else "".join(values)):
-            return [Loose(_UNCERTAIN.sub(HOLE, whole)) if any(map(_splits, pieces, values)) else whole]
+            # A number may be split at a digit in IFS, and several that are joined may all be missing.
+            odd = "IFS" in self.state.variables or (len(values) > 1 and not whole.strip(HOLE))
+            if any(map(_splits, pieces, values)) or (odd and any(isinstance(v, Number) for v in values)):
+                return [Loose(_UNCERTAIN.sub(HOLE, whole))]
+            return [whole]
         fields: list[list[tuple[str, bool]]] = [[]]
         for piece, value in zip(pieces, values, strict=True):
             quoted = getattr(piece, "quoted", True)
@@ -98,13 +102,16 @@ class Expander(ABC):
         return (Text((match[1] or "") + home, True), Text(rest, False), *word[1:])
 
     def _lookup(self, name: str) -> str:
-        if (value := self.state.variables.get(name)) is not None:
+        value = self.state.variables.get(name)
+        if value is not None and (HOLE not in value or isinstance(value, Number)):
             return value
         if name == "PWD":
             return self.state.folders[0] if len(self.state.folders) == 1 else HOLE
         if may_be_secret(name):
             self.secret = name
-        return NUMBER if name in _NUMERIC else HOLE
+        if value is not None:
+            return value
+        return NUMBER if name in _NUMERIC else UNSET if is_inherited(name) else HOLE
 
     def _value(self, piece: Piece) -> str:
         if isinstance(piece, Text):

@@ -8,7 +8,7 @@ from eco_permission_gate.globs import HOLE
 from eco_permission_gate.paths import Access, Mode, Tree
 from eco_permission_gate.shell.entries import Entry
 from eco_permission_gate.shell.options import Flags, Options, read_options
-from eco_permission_gate.shell.values import Found, Loose, Number
+from eco_permission_gate.shell.values import Found, Loose, Number, may_be_flag
 
 WHOLE = Tree()
 
@@ -107,16 +107,15 @@ def git_operand(word: str, prints: bool, after_dashes: bool, mode: Mode, tree: T
     return [access(path, mode, tree) for path in {word: None, word.rpartition(":")[2]: None}]
 
 
-def compares_any_files(args: list[str], operands: list[str]) -> bool:
-    """Given just two paths, one of them outside the repository, `git diff` is `diff -r`."""
-    return (
-        len(operands) == 2
-        and args[-2:] == operands
-        and any(
-            not isinstance(word, Number) and (HOLE in word or os.path.normpath(word).startswith(("/", "..")))
-            for word in operands
-        )
-    )
+def compares_any_files(args: list[str], operands: list[str], folders: list[str]) -> bool:
+    """Given just two paths, `git diff` is `diff -r`, unless both are in a repository."""
+    if len(operands) != 2 or args[-2:] != operands or all(map(may_be_flag, operands)):
+        return False
+    if any(os.path.normpath(word).startswith(("/", "../")) for word in operands if HOLE not in word):
+        return True
+    paths = ([os.path.join(folder, word) for folder in folders] for word in operands)
+    there = (any(HOLE in path or os.path.lexists(path) for path in each) for each in paths)
+    return not any(isinstance(word, Number) for word in operands) and all(there)
 
 
 def jq_operands(args: list[str], table: Flags) -> list[str]:

@@ -4,7 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 from eco_permission_gate.globs import HOLE
-from eco_permission_gate.shell.values import Loose, may_be_flag
+from eco_permission_gate.shell.values import Found, Loose, may_be_flag
 
 #: Each flag, and what follows it: nothing (""), text ("="), text only if attached ("?"),
 #: a file that is read ("<"), a file that is written (">") or a host ("@"). With "#" it takes the next
@@ -52,12 +52,14 @@ def read_options(words: list[str], table: Flags, *, leading: bool = False) -> Op
                 operands += rest
         elif table.get(word) == "":  # the usual flag
             given.append((word, ""))
-        elif not word[1:].isdigit():  # `-5` is a count
+        elif word[1:].isdigit():  # `-5` is a count, but to no builtin or wrapper except `nice`
+            listed = listed and (not leading or "--adjustment" in table)
+        else:
             for flag, attached in _split(word, table):
                 mark = table.get(flag)
                 value = next(rest, "") if attached is None and mark not in (None, "", "?") else attached or ""
                 given.append((flag, value))
-                listed = listed and mark is not None and not isinstance(value, Loose)
+                listed = listed and mark is not None and not isinstance(value, (Loose, Found))
             if HOLE in word and (isinstance(word, Loose) or word[-2:-1] in "-"):
                 listed = False
     return Options(given, operands, listed)
@@ -70,8 +72,8 @@ def _split(word: str, table: Flags) -> list[tuple[str, str | None]]:
     if word[1] == "-":
         name, equals, value = word.partition("=")
         if name not in table and len(whole := [flag for flag in table if flag.startswith(name)]) == 1:
-            # Perhaps short for it, so not listed. The next word stays an operand, unless it would be written.
-            return [(name, None), (whole[0], value if equals or table[whole[0]] != ">" else None)]
+            # Perhaps short for it, so not listed. The next word stays an operand, unless it would be a file.
+            return [(name, None), (whole[0], value if equals or table[whole[0]] not in ("<", ">") else None)]
         return [(name, value if equals else None)]
     found: list[tuple[str, str | None]] = []
     for i, letter in enumerate(word[1:64], 2):

@@ -13,7 +13,7 @@ from eco_permission_gate.shell.nodes import Redirect, Simple
 from eco_permission_gate.shell.values import HASH, NUMBER, Command, Found
 
 _LISTED = re.compile(r"-z|--|\*\.\w+|\w[\w./-]*")
-_LISTS = re.compile(r"-[rRilwFEZ0nIs]*l[rRilwFEZ0nIs]*|--files(?:-with-matches)?")
+_LISTS = re.compile(r"-[rRiwFEZ0nIs]*+l[rRilwFEZ0nIs]*+|--files(?:-with-matches)?")
 _NARROWS = re.compile(r"-[rRiwFEZ0nIsetg]+|--(?:include|exclude|exclude-dir)=.*|--null|[^-].*", re.DOTALL)
 _FILTER = re.compile(
     r"(?:sort|uniq)(?: -[rnuz]+)*|(?:head|tail)(?: -z| -(?:n ?)?[0-9]+)*|e?grep(?: -[viEF]+)* [^-\s]\S*"
@@ -57,7 +57,7 @@ def output(node: Simple, command: Command) -> str:
     """What a command prints, for the few whose output is known."""
     here = command.folders[0] if len(command.folders) == 1 and HOLE not in command.folders[0] else ""
     match command.words, node.redirects:
-        case ["cat"], [Redirect("<<", str(body))]:
+        case ["cat"], [Redirect("<<", str(body), "")]:
             return body.rstrip("\n")
         case ["pwd"], [] if here:
             return here

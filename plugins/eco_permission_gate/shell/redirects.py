@@ -7,7 +7,10 @@ from eco_permission_gate.globs import HOLE
 from eco_permission_gate.shell.nodes import Redirect
 from eco_permission_gate.shell.values import Command
 
-_OPEN_FILE = re.compile(r"/dev/(?:stdout|stderr|fd/(?:[12]|63))")
+#: Stands for the file of `<(...)` or `>(...)`, whose number is not known.
+PIPE = "/dev/pipe"
+
+_OPEN_FILE = re.compile(r"/dev/(?:stdout|stderr|fd/[12])")
 _DESCRIPTOR = re.compile(r"[0-9]*-?")
 _PLAIN_PATH = re.compile(r"[\w./+-]+")
 
@@ -30,7 +33,7 @@ class Redirects:
             self._reopens = True
         if self._crossed and self._reopens:
             command.doubt = "it may write, through /dev, a file that it opened for reading"
-        if copies or is_open or path in ("/dev/null", "/dev/tty"):
+        if copies or is_open or path in ("/dev/null", "/dev/tty", PIPE):
             return
         if reads:
             command.redirects.append(("read", path))

@@ -22,6 +22,7 @@ from eco_permission_gate.shell.nodes import (
     Node,
     Opaque,
     Pipeline,
+    Redirect,
     Redirected,
     Script,
     Simple,
@@ -194,6 +195,8 @@ class _Reader(Lexer):
                 negated = not negated
             elif complete and token != "!":
                 complete = False
+                if token == "|&" and isinstance(stages[-1], Simple):
+                    stages[-1].redirects.append(Redirect(">&", "1", "2"))
                 if token not in ("|", "|&"):
                     steps.append((_pipeline(stages, negated), ";" if token == "\n" else token))
                     stages, negated = [], False

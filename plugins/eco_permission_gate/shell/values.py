@@ -19,7 +19,7 @@ class Hash(Number):
 
 
 class Unset(str):
-    """The value of a variable to which the script has given a number, or nothing."""
+    """The value of a variable to which the script has given a number, or nothing: not text of its choice."""
 
 
 NUMBER, HASH, UNSET = Number(HOLE), Hash(HOLE), Unset(HOLE)

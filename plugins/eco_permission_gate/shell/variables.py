@@ -15,7 +15,8 @@ _HARMLESS = re.compile(
 )
 _EVALUATED = re.compile(
     r"BASH.*|ENV|PS[0-4]|PROMPT_COMMAND|S?RANDOM|SECONDS|OPTIND|HISTCMD|LINENO|MAILCHECK|SHELLOPTS"
-    r"|GLOBIGNORE|EXECIGNORE|POSIXLY_CORRECT|PWD|OLDPWD|DIRSTACK|E?UID|PPID|FUNCNAME|GROUPS|EPOCH\w+|COMP_\w+|PIPESTATUS"
+    r"|GLOBIGNORE|EXECIGNORE|POSIXLY_CORRECT|PWD|OLDPWD|DIRSTACK|E?UID|PPID|FUNCNAME|GROUPS|EPOCH(?:SECONDS|REALTIME)"
+    r"|PIPESTATUS|TIMEFORMAT"
 )
 _STEERING = re.compile(
     r"(?:LD|DYLD|GIT|NODE|NPM|npm|PIP|UV|XDG|ECO|SSH|AWS|CARGO|RIPGREP)_\w+|(?:PYTHON|PERL|RUBY|LESS)\w*"
@@ -35,6 +36,11 @@ def is_harmless(assignment: str) -> bool:
 def is_evaluated(name: str) -> bool:
     """Whether bash runs this variable's value, or reads the text that follows differently for it."""
     return bool(_EVALUATED.fullmatch(name))
+
+
+def is_inherited(name: str) -> bool:
+    """Whether only the environment can have set a variable that the script has not."""
+    return name[0].isalpha() and not is_evaluated(name)
 
 
 def steers_programs(name: str) -> bool:

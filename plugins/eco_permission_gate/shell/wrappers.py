@@ -118,6 +118,10 @@ _SHELLS = {"sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tc
 _SHELL_FLAGS = flags("-cseuxvnl -o= --login --noprofile --norc --version --help")
 _SET_OPTIONS = {"errexit", "nounset", "pipefail", "xtrace", "verbose", "noclobber"}
 _BASH_ONLY = re.compile(r"\$'|&>|\[\[|(?<!\$)\(\(")  # which another shell reads as more commands
+_SH_DIFFERS = re.compile(  # braces stay, a prefix may last, and bash's own builtins fail
+    r"\{[^{}\s]*?(?:,|\.\.)|(?<![^\s;&|(`])\w++\+?="
+    r"|\b(?:declare|typeset|let|local|source|pushd|popd|read|mapfile|readarray|builtin|time)\b"
+)
 _AS_USER = flags("-lmpfqe --login -c= --command= -sgGu= --shell=")
 _ASSIGNMENT = re.compile(r"[^=\0]+=")
 _MARKS, _COUNTS = flags("-IJi --replace"), flags("-nLl --max-args --max-lines")
@@ -201,7 +205,11 @@ def _xargs(options: Options, piped: list[Found] | None) -> list[str]:
         words = [*words, Loose(HOLE)]  # for GNU xargs, a count cancels an earlier mark
     whole = bool(marks) or options.has(("-0", "--null"))
     items: list[str] = [HOLE if marks else Loose(HOLE)]
-    if piped and not options.has(("-a", "--arg-file", "-d", "--delimiter")):
+    if (
+        piped
+        and len(piped) * len(words) < 100_000
+        and not options.has(("-a", "--arg-file", "-d", "--delimiter"))
+    ):
         items = [Found(found.root, found.names, whole and found.whole) for found in piped]
     return _fill(words, marks[-1] or "{}", items) if marks else words + items
 
@@ -264,7 +272,8 @@ def _shell(name: str, args: list[str], stdin: str | None) -> Unwrapped | None:
     if options.has(("-c",)) and first is not None:
         clear = plain and first[:1] != "+" and (name == "bash" or not _BASH_ONLY.search(first))
         doubt = "" if clear else f"{name} may read this text in another way"
-        return Unwrapped([Inner([], first)], name in ("sh", "bash", "dash"), doubt, own=[])
+        inert = name == "bash" or (name in ("sh", "dash") and not _SH_DIFFERS.search(first))
+        return Unwrapped([Inner([], first)], inert, doubt, own=[])
     if first is None or options.has(("-s",)) or not plain or is_stream(first) or first[:1] == "+":
         return Unwrapped([] if stdin is None else [Inner([], stdin)], doubt=_FED)
     return None  # a script file is a program like any other
