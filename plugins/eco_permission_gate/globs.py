@@ -1,7 +1,10 @@
 """Globs in which only `*` is special, matched in linear time."""
 
+from collections.abc import Callable
 from enum import IntEnum
 from fnmatch import fnmatchcase
+from functools import partial
+from operator import methodcaller
 
 #: Stands for text that is unknown until run time. No path or shell text can hold a NUL.
 HOLE = "\0"
@@ -18,7 +21,7 @@ class Match(IntEnum):
 class Glob:
     """`*` crosses `/` and newlines, and `**/` may also match nothing. With `bare`, so may a final ` *`."""
 
-    __slots__ = ("_forms", "prefix", "text")
+    __slots__ = ("_forms", "matches", "prefix", "text")
 
     def __init__(self, text: str, bare: bool = False) -> None:
         self.text = text
@@ -31,12 +34,7 @@ class Glob:
         self._forms = [form.split("*") for form in forms]
         #: The text that every match starts with.
         self.prefix = min((pieces[0] for pieces in self._forms), key=len)
-
-    def matches(self, text: str) -> bool:
-        for pieces in self._forms:  # noqa: SIM110 - the hottest loop of the rule engine
-            if _matches(pieces, text):
-                return True
-        return False
+        self.matches = _matcher(self._forms)
 
     def test(self, text: str) -> Match:
         """Like `matches`, for text in which a NUL stands for anything, or for no word at all."""
@@ -46,6 +44,20 @@ class Glob:
             return Match.NO
         ways = [way.split(HOLE) for way in (text, text.removesuffix(f" {HOLE}"))]
         return Match.MAYBE if any(_overlap(a, b) for a in self._forms for b in ways) else Match.NO
+
+
+def _matcher(forms: list[list[str]]) -> Callable[[str], bool]:
+    """The usual shapes are one method of `str`."""
+    match forms:
+        case [[whole]]:
+            return whole.__eq__
+        case [[start, ""]]:
+            return methodcaller("startswith", start)
+        case [["", end]]:
+            return methodcaller("endswith", end)
+        case [pieces]:
+            return partial(_matches, pieces)
+    return lambda text: any(_matches(pieces, text) for pieces in forms)
 
 
 def shell_matches(glob: str, name: str) -> bool:

@@ -22,8 +22,8 @@ class PrefixIndex(Generic[T]):
     def find(self, text: str) -> list[T]:
         found = []
         for length, values in self._by_length.items():
-            if text[:length] in values:
-                found.append(values[text[:length]])
+            if (value := values.get(text[:length])) is not None:
+                found.append(value)
         return found
 
 

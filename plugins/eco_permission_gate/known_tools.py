@@ -1,7 +1,6 @@
 """What a tool's name and the names of its arguments say about it."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -128,21 +127,22 @@ def _is_path_key(key: str) -> bool:
     return bool(_PATH_KEY.search(re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", key[-100:]).lower()))
 
 
-def _paths(args: dict[str, Any]) -> Iterator[str]:
+def _paths(args: dict[str, Any], found: list[str]) -> list[str]:
     for key, value in args.items():
         if type(value) is str:
             if _is_path_key(key) or value.startswith("file://"):
-                yield value
+                found.append(value)
         elif type(value) is dict:
-            yield from _paths(value)
+            _paths(value, found)
         elif type(value) is list:
             for item in value:
-                yield from _paths({key: item})
+                _paths({key: item}, found)
+    return found
 
 
 def accesses(tool: str, known: Known, level: Level, args: dict[str, Any]) -> list[Access]:
     """The paths in a call's arguments, and what the tool does to them."""
-    paths = _texts(args, known.paths) if known.paths else [*_paths(args)]
+    paths = _texts(args, known.paths) if known.paths else _paths(args, [])
     if known.patch:
         return [Access(path, "write") for path in paths + _patched(_texts(args, known.patch)) or [HOLE]]
     if known.globs:

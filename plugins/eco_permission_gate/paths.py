@@ -83,7 +83,7 @@ def _real(path: str) -> str:
         if part and part != ".":
             walked += "/" + part
             if not os.access(walked, os.F_OK, follow_symlinks=False):
-                return "/" + os.path.normpath(path).lstrip("/")
+                return walked if walked == path else "/" + os.path.normpath(path).lstrip("/")
             if os.path.islink(walked):
                 return os.path.realpath(path)
     return walked or "/"

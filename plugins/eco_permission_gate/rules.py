@@ -155,7 +155,7 @@ class _Bucket:
         self._with_params: list[Rule] = []
         self._params: dict[str, GlobIndex] = {}
         self._paths, self._hosts = GlobIndex(), GlobIndex()
-        self._others: list[int] = []
+        self._others: set[int] = set()
 
     def add(self, rule: Rule) -> None:
         if rule.params:
@@ -167,7 +167,7 @@ class _Bucket:
         elif rule.hosts:
             self._hosts.add(rule.hosts, rule.index)
         else:
-            self._others.append(rule.index)
+            self._others.add(rule.index)
 
     @lazy
     def _commands(self) -> CommandIndex:
@@ -177,7 +177,7 @@ class _Bucket:
         return index
 
     def find(self, subject: Subject, found: set[int]) -> None:
-        found.update(self._others)
+        found |= self._others
         if subject.step:
             found |= self._commands.for_step(subject.step)
         else:
@@ -185,10 +185,12 @@ class _Bucket:
             for key, index in self._params.items():
                 for text in texts(args.get(key)):
                     index.for_text(text, found)
-        for target in subject.targets if self._paths.all else ():
-            self._paths.for_target(target, found)
-        for host in subject.hosts() if self._hosts.all else ():
-            self._hosts.for_text(host, found)
+        if self._paths.all:
+            for target in subject.targets:
+                self._paths.for_target(target, found)
+        if self._hosts.all:
+            for host in subject.hosts():
+                self._hosts.for_text(host, found)
 
 
 class Rules:
@@ -199,9 +201,9 @@ class Rules:
             for prefix in {glob.prefix.lower() for glob in rule.tools} or {""}:
                 self._buckets.setdefault(prefix, _Bucket()).add(rule)
 
-    def candidates(self, subject: Subject) -> list[Rule]:
+    def candidates(self, subject: Subject) -> Iterable[Rule]:
         """In order, every rule that may match, and few that do not."""
         found: set[int] = set()
         for bucket in self._buckets.find(subject.tool.lower()):
             bucket.find(subject, found)
-        return [self.all[number] for number in sorted(found)] if found else []
+        return map(self.all.__getitem__, sorted(found)) if found else ()

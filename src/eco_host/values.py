@@ -22,10 +22,9 @@ def snapshot(args: object) -> dict[str, Any]:
     if type(args) is not dict and not isinstance(args, Mapping):
         raise ArgumentError(f"arguments must be a JSON object, not {type(args).__name__}")
     try:
-        copied: dict[str, Any] = _take(args, 1, [MAX_BYTES])
+        return _take_mapping(args, 1, [MAX_BYTES])
     except UnicodeEncodeError:
         raise ArgumentError("arguments hold a lone surrogate, which is not Unicode text") from None
-    return copied
 
 
 def _take(value: Any, depth: int, room: list[int]) -> Any:
@@ -78,6 +77,8 @@ def _take_mapping(mapping: Mapping[Any, Any], depth: int, room: list[int]) -> di
             copied[_take(key, depth, room)] = _take(item, depth + 1, room)
         else:
             raise ArgumentError(f"arguments hold a key of type {type(key).__name__}; JSON keys are text")
+    if room[0] < 0:
+        raise ArgumentError(_TOO_LARGE)
     return copied
 
 

@@ -146,10 +146,10 @@ NAMES = {
 
 def unwrap(name: str, args: list[str], piped: list[Found] | None, stdin: str | None) -> Unwrapped | None:
     """What the command runs. `piped` are the paths on its input if `find` feeds it, `stdin` its heredoc."""
-    if name in _SHELLS:
-        return _shell(name, args, stdin)
     if name == "find":
         return _find(args)
+    if name in _SHELLS:
+        return _shell(name, args, stdin)
     if name in ("su", "runuser", "script"):
         scripts = read_options(args, _AS_USER).values(("-c", "--command"))
         return Unwrapped([Inner([], script) for script in scripts], doubt="" if scripts else _FED)
