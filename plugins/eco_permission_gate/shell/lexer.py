@@ -94,7 +94,7 @@ class Lexer(ABC):
             self.newline()
 
     def simple(self, until: int) -> Simple:
-        """Read one simple command, up to the end of its line or `until`."""
+        """Read one simple command, up to the end of its line, a pipe or `until`."""
         text, start, command = self.text, self.pos, Simple()
         count = end = 0
         while (count := count + 1) <= self.room:
@@ -116,9 +116,9 @@ class Lexer(ABC):
             else:
                 command.words += self.words()
             end = self.pos
-            if end + 1 < until and text[end] == " " and text[end + 1] not in " \t\n\\#":
+            if end + 1 < until and text[end] == " " and text[end + 1] not in " \t\n\\#|":
                 self.pos += 1
-            elif end >= until or not self.skip(until) or text[self.pos] == "\n":
+            elif end >= until or not self.skip(until) or text[self.pos] in "\n|":
                 break
         self._spend(max(count, len(command.words)))
         command.source = text[start:end]

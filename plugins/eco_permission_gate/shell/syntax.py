@@ -46,9 +46,9 @@ _LEXED = {
     *("<<", "<<-", "heredoc_start", "heredoc_body", "heredoc_end"),
     *("word", "number", "string", "raw_string", "concatenation", "simple_expansion", "expansion"),
 }
-# One line with no operator, bracket or substitution: half of all commands, and the tree would add nothing.
+# One line with no bracket, substitution or operator but `|`: most commands, and the tree would add nothing.
 _NO_STRUCTURE = re.compile(
-    r"""[\w./](?:[^;&|()<>`'"\\\n#]++|'[^'\n]*+'|"[^"\\`(\n]*+"|\\[^\n]|>&?|<(?!<))*+"""
+    r"""[\w./](?:[^;&|()<>`'"\\\n#]++|'[^'\n]*+'|"[^"\\`(\n]*+"|\\[^\n]|>&?|<(?!<)|(?<!>)\|(?= ?[\w./]))*+"""
 )
 _FOR = re.compile(r"for[ \t]+([A-Za-z_][A-Za-z0-9_]*)(?:[ \t\n]+(in))?(?=[ \t\n;])")
 _SPLIT = re.compile(r"\((?:\\\n)++\(")  # `((`, to bash
@@ -69,13 +69,15 @@ def parse(text: str, depth: int = 0) -> Node:
 
 
 class _Reader(Lexer):
+    _flat = False
+
     @lazy
     def root(self) -> Syntax | None:
         return syntax_tree(self.text)
 
     def program(self) -> Script:
         if _NO_STRUCTURE.fullmatch(self.text):  # if this is wrong, the lexer stops at an operator and refuses
-            nodes = []
+            nodes, self._flat = [], True
         elif not self.root:
             raise Unanalysable("it is too tangled to parse")
         elif self.root.has_error:
@@ -149,6 +151,9 @@ class _Reader(Lexer):
             if self.text[self.pos] == "\n":
                 self.newline()
                 tokens.append("\n")
+            elif self._flat and self.text[self.pos] == "|":
+                self.pos += 1
+                tokens.append("|")
             else:
                 tokens.append(self.simple(until))
         if self.pos != until:
