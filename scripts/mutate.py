@@ -84,7 +84,9 @@ class Mutants:
                 for self.test in order:
                     signal.alarm(SECONDS_A_TEST)
                     reports = runtestprotocol(items[self.test], log=False)
-                    if any(report.failed for report in reports):
+                    if failed := [report for report in reports if report.failed]:
+                        if self.broken is None:
+                            print(failed[0].nodeid, failed[0].longreprtext, flush=True)
                         break
                     seconds[self.test] = sum(report.duration for report in reports)
                 else:

@@ -93,9 +93,10 @@ def _depends_on_the_process(path: str, mode: Mode) -> bool:
     """Whether it leads through a process's own folder or open files, which are not those of the gate."""
     parts = path[:_PATH_MAX].split("/")
     links = {"cwd", "root", "fd", "stdin", "stdout", "stderr"} if mode == "read" else {"cwd", "root"}
-    depth = 0
+    top, depth = "", 0
     for i, part in enumerate(parts):
-        if depth == 0 and part in ("proc", "dev"):
+        top = top if depth else part
+        if top == "proc" or (top == "dev" and depth == 1 and part.startswith(("fd", "std"))):
             return not links.isdisjoint(parts[i:])
         depth = max(depth - 1, 0) if part == ".." else depth + (part not in ("", "."))
     return False

@@ -64,7 +64,7 @@ nice -5 ls
 EPOCHS=10; echo $EPOCHS
 [ $? -ne 0 ] && printf '%d' $?
 find src 2>/dev/null | xargs cat
-cat dev/root/a /proc/cpuinfo
+cat dev/root/a /proc/cpuinfo /dev/shm/root/fd
 sh -c 'ls --color=never'
 n=$(wc -l < a); head -n $n b; echo $((n + 1))
 for ((i=0; i<2; i++)); do for ((j=i; j<2; j++)); do echo $j; done; done
@@ -225,6 +225,7 @@ v=$(ls); while true; do echo "$v"; v=$MY_API_KEY; done
 false && MY_API_KEY=1; echo $MY_API_KEY
 export DEBUG='b[$(rm x)]'; bash -c '((DEBUG=1/0)); ((DEBUG))'
 cat /dev/fd/3 3>>.env
+cat /dev/shm/../fd/3 3>>.env
 cd /dev; cat ../dev/./stderr 2>>.env
 cd ~; echo a > /proc/./thread-self/cwd/notes
 ps -axu e

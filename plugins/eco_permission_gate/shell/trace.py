@@ -57,7 +57,7 @@ class Tracer(Executor):
     _steps = MAX_STEPS
 
     def run(self, node: Node) -> None:
-        self._steps -= 1
+        self._steps -= type(node) is not NextLine
         if self._steps < 0:
             raise Unanalysable(f"it takes over {MAX_STEPS:,} steps to follow")
         if isinstance(node, Simple):
