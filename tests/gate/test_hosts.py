@@ -106,3 +106,8 @@ def test_a_host_may_be_spelt_as_scp_does(shell, command, kind):
 def test_a_hosts_entry_that_could_never_match_is_an_error(gate, host):
     with pytest.raises(ConfigError, match="expected a host"):
         gate(rules=[rule("deny", hosts=host)])
+
+
+def test_a_host_that_clients_read_differently_may_match_a_deny_rule(gate):
+    host = gate(mode="auto", rules=[rule("deny", hosts="example.com")])
+    assert host.check("fetch", {"url": "https://example.com\\@other.test"}).kind == "ask"

@@ -382,3 +382,13 @@ def test_a_search_that_obeys_gitignore_skips_an_ignored_secret(gate, workspace, 
     (workspace / ".gitignore").write_text(ignore)
     assert gate().check("shell", {"command": "rg x"}).kind == kind
     assert gate().check("grep", {"pattern": "x"}).kind == "ask"
+
+
+def test_the_folder_of_the_shells_own_process_is_not_the_gates(shell, workspace, monkeypatch):
+    monkeypatch.chdir(workspace)
+    assert shell("cd ~; echo a > /proc/thread-self/cwd/notes") == "ask"
+    assert shell("cat sub/dev/fd/a") == "allow"
+
+
+def test_a_secrets_name_that_reads_as_prose_still_asks_when_it_is_read(shell):
+    assert shell("cat 'my tls.key'", mode="auto") == "ask"

@@ -253,3 +253,8 @@ def test_no_call_sees_half_a_policy(reloading):
             kinds.add(host.check("get_a").kind)
         running.result()
     assert kinds == {"deny"}
+
+
+def test_what_may_reach_a_path_that_the_file_denies_asks(gate, policy):
+    policy.write_text(POLICY)
+    assert gate(policyFile=policy, mode="auto").check("shell", {"command": 'rm -- "$f"'}).kind == "ask"

@@ -263,3 +263,8 @@ def test_a_reason_names_the_rule_and_cuts_a_long_command_without_leaking(gate):
 
 def test_mode_deny_leaves_an_ask_that_l4_gives(gate):
     assert gate(mode="deny").check("submit_file", {"path": ".env"}).kind == "ask"
+
+
+def test_a_rule_on_another_argument_holds_for_any_command(gate):
+    host = gate(rules=[deny(params={"background": True})])
+    assert host.check("shell", {"command": "ls", "background": True}).kind == "deny"
