@@ -92,7 +92,7 @@ def _real(path: str) -> str:
 def _depends_on_the_process(path: str, mode: Mode) -> bool:
     """Whether it leads through a process's own folder or open files, which are not those of the gate."""
     parts = path[:_PATH_MAX].split("/")
-    links = {"cwd", "root", "fd", "stdin", "stdout", "stderr"} if mode == "read" else {"cwd", "root"}
+    links = {"cwd", "fd", "stdin", "stdout", "stderr"} if mode == "read" else {"cwd"}
     top, depth = "", 0
     for i, part in enumerate(parts):
         top = top if depth else part

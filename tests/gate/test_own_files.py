@@ -60,6 +60,7 @@ def guarded(make_host, workspace):
             "eco-host grant add '*'",
             "eco-hook claude",
             "rm $ECO_HOME/$x",
+            "rm /proc/self/root$ECO_HOME/x",
             "git -C $ECO_HOME clean -fd",
             "rsync -a --delete x/ .",
             "eco-host --config x audit trim",
